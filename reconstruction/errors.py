@@ -1,0 +1,5 @@
+"""Errors that a user can cause."""
+
+
+class InputError(Exception):
+    """Input that cannot be used. The message names the cause and the remedy, and never the patient."""

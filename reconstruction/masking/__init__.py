@@ -1,0 +1,1 @@
+"""Finding the brain in stacks of the whole womb."""

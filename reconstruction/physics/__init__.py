@@ -1,0 +1,1 @@
+"""How a thick slice is acquired from a volume."""

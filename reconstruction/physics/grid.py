@@ -1,0 +1,36 @@
+"""The voxel lattice of a volume."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cubic voxels along the axes of the volume's own frame, indexed (x, y, z)."""
+
+    shape: tuple[int, int, int]
+    voxel_mm: float
+    origin_mm: tuple[float, float, float]
+
+    @classmethod
+    def covering(cls, low_mm: np.ndarray, high_mm: np.ndarray, voxel_mm: float, multiple: int = 1) -> Grid:
+        """The smallest grid centred on a box that holds it and whose sides are a multiple of `multiple`."""
+        shape = np.ceil(((high_mm - low_mm) / voxel_mm + 1) / multiple).astype(int) * multiple
+        origin = (low_mm + high_mm - (shape - 1) * voxel_mm) / 2
+        return cls(tuple(shape.tolist()), voxel_mm, tuple(origin.tolist()))
+
+    @property
+    def volume_from_voxel(self) -> np.ndarray:
+        matrix = np.diag([self.voxel_mm] * 3 + [1.0])
+        matrix[:3, 3] = self.origin_mm
+        return matrix
+
+    def points_mm(self) -> Tensor:
+        """The centre of every voxel, (x, y, z, 3)."""
+        axes = [start + self.voxel_mm * torch.arange(n) for start, n in zip(self.origin_mm, self.shape, strict=True)]
+        return torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)

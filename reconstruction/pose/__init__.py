@@ -1,0 +1,1 @@
+"""Placing every slice: SVRMamba proposes, and registration to the acquired pixels decides."""

@@ -1,0 +1,1 @@
+"""From placed slices to one sharp volume."""

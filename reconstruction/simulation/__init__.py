@@ -1,0 +1,1 @@
+"""Simulated exams, for training, the demo and the tests."""

@@ -1,0 +1,96 @@
+"""True brains, and individuals made from them by deformation and painted lesions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional
+
+from reconstruction.physics.filters import interpolate
+from reconstruction.physics.grid import Grid
+from reconstruction.simulation.fields import ellipsoid_depth, paint, smooth_field, within
+
+BACKGROUND = 0.08
+"""Darker than this, outside the brain, is background."""
+SURROUND_MM = 20.0
+"""Room left around a brain for its skull, face and neck."""
+
+
+@dataclass(frozen=True)
+class Brain:
+    """In standard pose, with its centre of mass at the origin."""
+
+    intensity: Tensor
+    """From 0 to about 1."""
+    depth_mm: Tensor
+    """The distance to the brain's surface, negative inside."""
+    grid: Grid
+
+    @classmethod
+    def from_volume(cls, volume: np.ndarray, voxel_mm: float) -> Brain:
+        """From a brain-only volume whose axes run right, anterior and superior."""
+        volume = np.pad((volume / np.percentile(volume[volume > 0], 99.9)).astype(np.float32), round(SURROUND_MM / voxel_mm))
+        inside = ndimage.binary_fill_holes(volume[::2, ::2, ::2] > BACKGROUND)
+        depth = np.where(inside, 0.5 - ndimage.distance_transform_edt(inside), ndimage.distance_transform_edt(~inside) - 0.5)
+        coarse = torch.from_numpy(ndimage.gaussian_filter(2 * voxel_mm * depth, 0.6)).float()
+        fine = functional.interpolate(coarse[None, None], [2 * n - 1 for n in coarse.shape], mode="trilinear", align_corners=True)
+        x, y, z = fine.shape[2:]
+        origin_mm = -2 * voxel_mm * np.argwhere(inside).mean(0)
+        return cls(torch.from_numpy(volume[:x, :y, :z].copy()), fine[0, 0], Grid((x, y, z), voxel_mm, tuple(origin_mm.tolist())))
+
+    @cached_property
+    def radius_mm(self) -> float:
+        """Of a ball as large as the brain."""
+        return self.grid.voxel_mm * float(np.cbrt(3 * int((self.depth_mm < 0).sum()) / (4 * np.pi)))
+
+    @cached_property
+    def extent_mm(self) -> np.ndarray:
+        """(2, 3): the lowest and the highest corner of the brain's bounding box."""
+        voxels = torch.nonzero(self.depth_mm < 0)
+        return torch.stack(voxels.aminmax(dim=0)).numpy() * self.grid.voxel_mm + self.grid.origin_mm
+
+    @cached_property
+    def halved(self) -> Brain:
+        intensity, depth_mm = functional.avg_pool3d(torch.stack([self.intensity, self.depth_mm]), 2)
+        x, y, z = (start + self.grid.voxel_mm / 2 for start in self.grid.origin_mm)
+        return Brain(intensity, depth_mm, Grid((*intensity.shape,), 2 * self.grid.voxel_mm, (x, y, z)))  # type: ignore[arg-type]
+
+
+def individual(source: Brain, voxel_mm: float, margin_mm: float, rng: np.random.Generator) -> Brain:
+    """Atlases are smooth, symmetric averages: give one its own shape, folds, contrast and lesions."""
+    source = source.halved if voxel_mm > 1.5 * source.grid.voxel_mm else source
+    stretch = rng.uniform(0.88, 1.1) * np.exp(rng.normal(0, 0.045, 3)) * [rng.choice([-1, 1]), 1, 1]
+    low_mm, high_mm = np.sort(source.extent_mm * stretch, axis=0)
+    grid = Grid.covering(low_mm - margin_mm, high_mm + margin_mm, voxel_mm)
+    points = grid.points_mm()
+    warp = smooth_field(grid.shape, 35 / voxel_mm, rng, 3) * rng.uniform(0, 0.035) * source.radius_mm
+    warp += smooth_field(grid.shape, max(8 / voxel_mm, 3), rng, 3) * rng.uniform(0, 0.9)
+    at_mm = points / points.new_tensor(stretch) + warp.permute(1, 2, 3, 0)
+    voxels = (at_mm - points.new_tensor(source.grid.origin_mm)) / source.grid.voxel_mm
+    intensity, depth_mm = interpolate(torch.stack([source.intensity, source.depth_mm]), voxels, "border")
+    return Brain(_with_lesions(_with_contrast(intensity, voxel_mm, rng), depth_mm, grid, points, rng), depth_mm, grid)
+
+
+def _with_contrast(intensity: Tensor, voxel_mm: float, rng: np.random.Generator) -> Tensor:
+    intensity = intensity.clamp(min=1e-4) ** float(np.exp(rng.normal(0.1, 0.25)))
+    intensity = intensity + rng.uniform(-0.09, 0.05) * torch.sin(2 * torch.pi * intensity)
+    texture = smooth_field(intensity.shape, max(rng.uniform(2, 8) / voxel_mm, 2), rng)[0]
+    return intensity * (1 + rng.uniform(0, 0.04) * texture)
+
+
+def _with_lesions(intensity: Tensor, depth_mm: Tensor, grid: Grid, points: Tensor, rng: np.random.Generator) -> Tensor:
+    """Bleeds and cysts of 2 to 20 mm, so that no network learns that brains have none."""
+    sites = torch.nonzero(depth_mm < -4)
+    for _ in range(rng.choice([0, 2, 6, 20])):
+        site = sites[rng.integers(len(sites))]
+        radii_mm = min(1 + rng.exponential(1.6), 8) * rng.uniform(0.75, 1.3, 3)
+        reach = int(radii_mm.max() / grid.voxel_mm) + 2
+        box = tuple(slice(max(n - reach, 0), n + reach + 1) for n in site.tolist())
+        cover = within(ellipsoid_depth(points[box], points[tuple(site)].tolist(), radii_mm.tolist()), grid.voxel_mm)
+        intensity[box] = paint(intensity[box], cover * (depth_mm[box] < 0), 0.05 + rng.beta(0.6, 0.6))
+    return intensity

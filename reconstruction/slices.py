@@ -1,0 +1,134 @@
+"""The slices that hold brain, cropped to it and on the engine's device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reconstruction.physics import rigid
+from reconstruction.physics.filters import resize
+from reconstruction.stack import Stack
+
+CROP_MARGIN_MM = 10.0
+"""Kept around a stack's masks, so that brain which one mask missed can still be used."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    """One stack's slices with brain, in order along the normal. A slice's frame has its origin at the image's centre."""
+
+    name: str
+    images: Tensor
+    """(slices, rows, columns), in units of `brightness`."""
+    masks: Tensor
+    """The share of each pixel that is brain."""
+    pixel_mm: tuple[float, float]
+    thickness_mm: float
+    spacing_mm: float
+    scanner_from_slice: Tensor
+    indices: np.ndarray
+    """Where each slice stands in its stack."""
+    shots: np.ndarray
+    """Each slice's place in time within its stack."""
+    brightness: float
+    """The mean of the brain in the scanner's units."""
+
+    @cached_property
+    def areas_mm2(self) -> Tensor:
+        return self.masks.sum((1, 2)) * self.pixel_mm[0] * self.pixel_mm[1]
+
+    def coarsened(self, pixel_mm: float) -> Crop:
+        """With pixels of about this size, or as it is if they are that large already."""
+        _, rows, columns = self.images.shape
+        width_mm, height_mm = columns * self.pixel_mm[0], rows * self.pixel_mm[1]
+        rows, columns = min(rows, round(height_mm / pixel_mm)), min(columns, round(width_mm / pixel_mm))
+        images, masks = resize(self.images, rows, columns), resize(self.masks, rows, columns)
+        return replace(self, images=images, masks=masks, pixel_mm=(width_mm / columns, height_mm / rows))
+
+
+@dataclass(frozen=True)
+class Slices:
+    """All crops of an exam. Per-slice tensors run through them in order.
+
+    Their scanner frame is centred on the brain, so that transforms of it can be averaged and compared.
+    """
+
+    crops: tuple[Crop, ...]
+
+    def __len__(self) -> int:
+        return sum(self.counts)
+
+    @cached_property
+    def counts(self) -> list[int]:
+        return [len(crop.images) for crop in self.crops]
+
+    @cached_property
+    def stacks(self) -> Tensor:
+        """The number of each slice's crop."""
+        return torch.repeat_interleave(torch.tensor(self.counts)).to(self.areas_mm2.device)
+
+    @cached_property
+    def shots(self) -> Tensor:
+        return torch.from_numpy(np.concatenate([crop.shots for crop in self.crops])).to(self.areas_mm2.device)
+
+    @cached_property
+    def areas_mm2(self) -> Tensor:
+        return torch.cat([crop.areas_mm2 for crop in self.crops])
+
+    @cached_property
+    def scanner_from_slice(self) -> Tensor:
+        return torch.cat([crop.scanner_from_slice for crop in self.crops])
+
+    @cached_property
+    def centred_from_scanner(self) -> Tensor:
+        centre_mm = self.areas_mm2 @ self.scanner_from_slice[:, :3, 3] / self.areas_mm2.sum()
+        return rigid.compose(torch.eye(3).to(centre_mm), -centre_mm)
+
+    @cached_property
+    def centred_from_slice(self) -> Tensor:
+        return self.centred_from_scanner @ self.scanner_from_slice
+
+    @cached_property
+    def radius_mm(self) -> float:
+        """Of a ball as large as the brain."""
+        volume_mm3 = np.median([float(crop.areas_mm2.sum()) * crop.spacing_mm for crop in self.crops])
+        return float(np.cbrt(3 * volume_mm3 / (4 * np.pi)))
+
+
+def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
+    """The mask must hold some brain."""
+    indices = np.flatnonzero(mask.any((1, 2)))
+    indices = indices[np.argsort(stack.origins_mm[indices] @ stack.normal, kind="stable")]
+    columns, rows = (
+        _span(mask.any((0, other)), round(CROP_MARGIN_MM / pixel_mm)) for other, pixel_mm in zip((1, 2), stack.pixel_mm, strict=True)
+    )
+    images, masks = stack.pixels[indices, rows, columns], mask[indices, rows, columns]
+    brightness = float(images[masks].mean())
+    middle = [np.array((span.start + span.stop - 1) / 2) for span in (rows, columns)]
+    axes = torch.tensor(stack.axes).expand(len(indices), 3, 3)
+    return Crop(
+        name=stack.name,
+        images=torch.from_numpy(images / np.float32(brightness)).to(device),
+        masks=torch.from_numpy(masks).to(device).float(),
+        pixel_mm=(float(stack.pixel_mm[0]), float(stack.pixel_mm[1])),
+        thickness_mm=stack.thickness_mm,
+        spacing_mm=stack.spacing_mm,
+        scanner_from_slice=rigid.compose(axes, torch.tensor(stack.scanner_from_pixel(indices, *middle))).float().to(device),
+        indices=indices,
+        shots=stack.shots[indices],
+        brightness=brightness,
+    )
+
+
+def prepare_slices(stacks: Sequence[Stack], masks: Sequence[np.ndarray], device: torch.device) -> Slices:
+    return Slices(tuple(crop_to_brain(stack, mask, device) for stack, mask in zip(stacks, masks, strict=True)))
+
+
+def _span(occupied: np.ndarray, margin: int) -> slice:
+    where = np.flatnonzero(occupied)
+    return slice(max(where[0] - margin, 0), min(where[-1] + margin + 1, len(occupied)))

@@ -1,0 +1,1 @@
+"""Training of the three networks, with torch, numpy, scipy, numba and safetensors alone."""

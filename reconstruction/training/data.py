@@ -1,0 +1,60 @@
+"""The packed training set: one compressed file of 8-bit brains and of real stacks with their masks."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reconstruction.simulation.brain import Brain
+from reconstruction.simulation.phantom import phantom_brain
+
+VOXEL_MM = 0.8
+VALIDATION_EVERY = 9
+"""One brain in this many is set aside."""
+PHANTOMS = 4
+"""Mixed into training, so that the demo's phantom is within the networks' experience."""
+
+
+@dataclass(frozen=True)
+class RealStack:
+    """At the brain finder's pixel size."""
+
+    subject: str
+    images: Tensor
+    masks: Tensor
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    brains: list[Brain]
+    validation_brains: list[Brain]
+    stacks: list[RealStack]
+    validation_stacks: list[RealStack]
+
+
+def load_packed(path: Path, held_out_subjects: Collection[str] = ()) -> TrainingData:
+    with np.load(path) as packed:
+        brains = [Brain.from_volume(packed[key], VOXEL_MM) for key in sorted(packed) if key.startswith("brain/")]
+        stacks = [
+            RealStack(
+                subject=key.split("/")[1],
+                images=(torch.from_numpy(packed[key]) / 255).square(),
+                masks=torch.from_numpy(packed[key.replace("images/", "masks/", 1)]) / 255,
+            )
+            for key in sorted(packed)
+            if key.startswith("images/")
+        ]
+    rng = np.random.default_rng(0)
+    phantoms = [phantom_brain(rng, size) for size in np.linspace(0.8, 1.1, PHANTOMS)]
+    aside = range(VALIDATION_EVERY // 2, len(brains), VALIDATION_EVERY)
+    return TrainingData(
+        brains=[brain for number, brain in enumerate(brains) if number not in aside] + phantoms,
+        validation_brains=[brains[number] for number in aside] or phantoms,
+        stacks=[stack for stack in stacks if stack.subject not in held_out_subjects],
+        validation_stacks=[stack for stack in stacks if stack.subject in held_out_subjects],
+    )

@@ -1,0 +1,52 @@
+"""Packs folders of NIfTI files into the one file that training reads."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import torch
+from scipy import ndimage
+
+from reconstruction import nifti
+from reconstruction.errors import InputError
+from reconstruction.masking.network import PIXEL_MM
+from reconstruction.physics.filters import resize
+from reconstruction.training.data import VOXEL_MM
+
+BLACK_SLICE = 0.25
+"""A masked slice this much darker than its stack's brain has lost its signal, and its mask teaches nothing true."""
+
+
+def pack(brains: Path, exams: Path | None, out: Path) -> None:
+    """`brains` holds brain-only volumes in standard pose; `exams` holds SUBJECT/stacks and SUBJECT/masks."""
+    paths = [path for path in sorted(brains.glob("*.nii*")) if not nifti.stem(path).endswith("_labels")]
+    if not paths:
+        raise InputError(f"{brains} holds no NIfTI brain.")
+    arrays = {f"brain/{nifti.stem(path)}": _pack_brain(path) for path in paths}
+    for mask_path in sorted(exams.glob("*/masks/*.nii*")) if exams else []:
+        subject = mask_path.parent.parent
+        key = f"{subject.name}/{nifti.stem(mask_path)}"
+        arrays[f"images/{key}"], arrays[f"masks/{key}"] = _pack_stack(subject / "stacks" / mask_path.name, mask_path)
+    with out.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+
+
+def _pack_brain(path: Path) -> np.ndarray:
+    image = nibabel.as_closest_canonical(nibabel.Nifti1Image(*nifti.read_array(path)))
+    volume = ndimage.zoom(image.get_fdata(), np.array(image.header.get_zooms()) / VOXEL_MM, order=1)
+    return _bytes(volume / volume.max())
+
+
+def _pack_stack(path: Path, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
+    stack = nifti.read_stack(path)
+    mask = nifti.read_mask(mask_path, stack)
+    lit = (stack.pixels * mask).sum((1, 2)) >= BLACK_SLICE * stack.pixels[mask].mean() * mask.sum((1, 2))
+    rows, columns = np.round(stack.pixels.shape[1:] * stack.pixel_mm[::-1] / PIXEL_MM).astype(int).tolist()
+    images, masks = (resize(torch.from_numpy(array[lit]).float(), rows, columns).numpy() for array in (stack.pixels, mask))
+    return _bytes(np.sqrt(images.clip(0) / images.max())), _bytes(masks)
+
+
+def _bytes(unit: np.ndarray) -> np.ndarray:
+    return np.round(255 * unit.clip(0, 1)).astype(np.uint8)
