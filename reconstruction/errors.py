@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Input that cannot be used. The message names the cause and the remedy, and never the patient."""
+
+
+class NoBrainError(InputError):
+    """The images are sound, but show no fetal brain."""

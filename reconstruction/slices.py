@@ -10,10 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reconstruction.errors import InputError
 from reconstruction.physics import rigid
 from reconstruction.physics.filters import resize
+from reconstruction.physics.pixels import image_points_mm
 from reconstruction.stack import Stack
 
+RADII_MM = (12.0, 75.0)
+"""A brain of 16 weeks and a newborn's lie well within these."""
 CROP_MARGIN_MM = 10.0
 """Kept around a stack's masks, so that brain which one mask missed can still be used."""
 
@@ -42,6 +46,18 @@ class Crop:
     def areas_mm2(self) -> Tensor:
         return self.masks.sum((1, 2)) * self.pixel_mm[0] * self.pixel_mm[1]
 
+    @cached_property
+    def centres_mm(self) -> Tensor:
+        """(slices, 2): the centre of each mask in its slice's frame."""
+        xy_mm = image_points_mm(self.masks.shape[1], self.masks.shape[2], self.pixel_mm).to(self.masks)
+        return self.masks.flatten(1) @ xy_mm.flatten(0, 1) / self.masks.sum((1, 2))[:, None]
+
+    @cached_property
+    def middle_mm(self) -> Tensor:
+        """The centre of all the masks, in the scanner."""
+        centres_mm = rigid.apply(self.scanner_from_slice, torch.nn.functional.pad(self.centres_mm, (0, 1)))
+        return self.areas_mm2 @ centres_mm / self.areas_mm2.sum()
+
     def coarsened(self, pixel_mm: float) -> Crop:
         """With pixels of about this size, or as it is if they are that large already."""
         _, rows, columns = self.images.shape
@@ -53,10 +69,7 @@ class Crop:
 
 @dataclass(frozen=True)
 class Slices:
-    """All crops of an exam. Per-slice tensors run through them in order.
-
-    Their scanner frame is centred on the brain, so that transforms of it can be averaged and compared.
-    """
+    """All crops of an exam. Per-slice tensors run through them in order."""
 
     crops: tuple[Crop, ...]
 
@@ -85,13 +98,13 @@ class Slices:
         return torch.cat([crop.scanner_from_slice for crop in self.crops])
 
     @cached_property
-    def centred_from_scanner(self) -> Tensor:
-        centre_mm = self.areas_mm2 @ self.scanner_from_slice[:, :3, 3] / self.areas_mm2.sum()
-        return rigid.compose(torch.eye(3).to(centre_mm), -centre_mm)
+    def membership(self) -> Tensor:
+        """(stacks, slices): one where the slice belongs to the stack."""
+        return torch.nn.functional.one_hot(self.stacks).T.float()
 
     @cached_property
-    def centred_from_slice(self) -> Tensor:
-        return self.centred_from_scanner @ self.scanner_from_slice
+    def thickness_mm(self) -> float:
+        return float(np.mean([crop.thickness_mm for crop in self.crops]))
 
     @cached_property
     def radius_mm(self) -> float:
@@ -126,7 +139,13 @@ def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
 
 
 def prepare_slices(stacks: Sequence[Stack], masks: Sequence[np.ndarray], device: torch.device) -> Slices:
-    return Slices(tuple(crop_to_brain(stack, mask, device) for stack, mask in zip(stacks, masks, strict=True)))
+    slices = Slices(tuple(crop_to_brain(stack, mask, device) for stack, mask in zip(stacks, masks, strict=True)))
+    if not RADII_MM[0] <= slices.radius_mm <= RADII_MM[1]:
+        raise InputError(
+            f"The region taken for the brain is {2 * slices.radius_mm:.0f} mm across, which no fetal brain is. "
+            "Check the masks and the pixel size."
+        )
+    return slices
 
 
 def _span(occupied: np.ndarray, margin: int) -> slice:

@@ -12,6 +12,8 @@ MOST_SIDE = 2048
 MOST_SLICES = 512
 MOST_PIXELS = 2**27
 """Limits of one stack, far above real ones (512 by 512 by 100), and checked before pixels are decoded."""
+SIZES_MM = (0.1, 20.0)
+MOST_SHEAR = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,18 @@ class Stack:
     thickness_mm: float
     times_s: np.ndarray | None = None
     """When each slice was acquired, if that is known."""
+
+    def __post_init__(self) -> None:
+        finite = np.isfinite(self.origins_mm).all() and np.isfinite(self.steps_mm).all()
+        if not finite or not all(SIZES_MM[0] <= size <= SIZES_MM[1] for size in (*self.pixel_mm, self.thickness_mm)):
+            raise InputError(
+                f"{self.name} has no usable geometry: its pixel size and slice thickness must lie between "
+                f"{SIZES_MM[0]} and {SIZES_MM[1]} mm. Check the units in its header."
+            )
+        if abs(self.steps_mm[0] @ self.steps_mm[1]) > MOST_SHEAR * self.pixel_mm.prod():
+            raise InputError(f"The rows and columns of {self.name} are not at right angles; export it again from the scanner.")
+        if self.spacing_mm < SIZES_MM[0]:
+            raise InputError(f"The slices of {self.name} lie at one position, so it is not a stack.")
 
     @property
     def pixel_mm(self) -> np.ndarray:

@@ -18,11 +18,10 @@ class Grid:
     origin_mm: tuple[float, float, float]
 
     @classmethod
-    def covering(cls, low_mm: np.ndarray, high_mm: np.ndarray, voxel_mm: float, multiple: int = 1) -> Grid:
-        """The smallest grid centred on a box that holds it and whose sides are a multiple of `multiple`."""
-        shape = np.ceil(((high_mm - low_mm) / voxel_mm + 1) / multiple).astype(int) * multiple
-        origin = (low_mm + high_mm - (shape - 1) * voxel_mm) / 2
-        return cls(tuple(shape.tolist()), voxel_mm, tuple(origin.tolist()))
+    def covering(cls, low_mm: np.ndarray, high_mm: np.ndarray, voxel_mm: float) -> Grid:
+        """The smallest grid that holds a box, on the lattice through the frame's origin."""
+        first, last = np.floor(low_mm / voxel_mm), np.ceil(high_mm / voxel_mm)
+        return cls(tuple((last - first + 1).astype(int).tolist()), voxel_mm, tuple((first * voxel_mm).tolist()))
 
     @property
     def volume_from_voxel(self) -> np.ndarray:

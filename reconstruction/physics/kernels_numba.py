@@ -45,6 +45,14 @@ def moments(
     return sums + sums.triu(1).mT
 
 
+def warm_up() -> None:
+    """Compile the kernels, or load them from Numba's cache."""
+    pixels, one = Pixels.select(torch.ones(1, 1, 1, dtype=torch.bool), (1, 1), 1), torch.ones(1)
+    volume, frames = torch.zeros(2, 2, 2), torch.zeros(1, 4, 3)
+    adjoint(forward(volume, pixels, frames, one), (2, 2, 2), pixels, frames, one)
+    moments(volume[None], pixels, one, one, torch.zeros(1, 2, dtype=torch.int64), frames, one)
+
+
 def _threads() -> int:
     """Follow torch, so that one setting governs the engine."""
     count = torch.get_num_threads()

@@ -8,11 +8,13 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from reconstruction.physics import kernels_numba, kernels_torch
+from reconstruction.physics import kernels_numba, kernels_torch, rigid
 from reconstruction.physics.filters import FWHM_PER_SIGMA
 from reconstruction.physics.grid import Grid
 from reconstruction.physics.pixels import Pixels
 
+IN_PLANE_FWHM_PIXELS = 1.2
+"""The blur within a slice, which the operator leaves to a filter on the images or the volume."""
 REACH_SIGMAS = 2.0
 """The outermost taps stand this far out; beyond lies under 5% of a Gaussian."""
 TAP_SPACING_VOXELS = 1.5
@@ -57,8 +59,10 @@ def pose_moments(
     taps = taps.to(volumes)
     frames = _frames(volume_from_slice, pixels.thickness_mm[trials[:, 0]], grid, taps)
     sums = _kernels(volumes, frames).moments(volumes, pixels, values, weights, trials, frames, taps)
-    scale = sums.new_tensor([1.0] * 3 + [1 / grid.voxel_mm] * 3 + [1.0] * 5)
-    return sums * scale * scale[:, None]
+    # The kernels differentiate in voxels, and turn each slice about its own origin.
+    change = torch.diag(sums.new_tensor([1.0] * 3 + [1 / grid.voxel_mm] * 3 + [1.0] * 5)).repeat(len(sums), 1, 1)
+    change[:, :3, 3:6] = rigid.cross_matrix(volume_from_slice[:, :3, 3]) / grid.voxel_mm
+    return change @ sums @ change.mT
 
 
 def _frames(volume_from_slice: Tensor, thickness_mm: Tensor, grid: Grid, taps: Tensor) -> Tensor:

@@ -24,10 +24,15 @@ def apply(matrix: Tensor, points_mm: Tensor) -> Tensor:
     return (matrix[..., :3, :3] @ points_mm[..., None])[..., 0] + matrix[..., :3, 3]
 
 
+def cross_matrix(vector: Tensor) -> Tensor:
+    """`cross_matrix(a) @ b` is the cross product of `a` and `b`."""
+    eye = torch.eye(3, dtype=vector.dtype, device=vector.device).expand(*vector.shape, 3)
+    return torch.linalg.cross(eye, vector[..., None, :].expand_as(eye))
+
+
 def rotation_from_vector(vector: Tensor) -> Tensor:
     """Rodrigues' formula; the vector's length is the angle in radians."""
-    eye = torch.eye(3, dtype=vector.dtype, device=vector.device).expand(*vector.shape, 3)
-    cross = torch.linalg.cross(eye, vector[..., None, :].expand_as(eye))
+    eye, cross = torch.eye(3, dtype=vector.dtype, device=vector.device), cross_matrix(vector)
     turns = vector.norm(dim=-1)[..., None, None] / torch.pi
     return eye + torch.sinc(turns) * cross + 0.5 * torch.sinc(turns / 2) ** 2 * cross @ cross
 
@@ -55,14 +60,14 @@ def nearest_rotation(matrix: Tensor) -> Tensor:
 
 
 def nudge(matrix: Tensor, step: Tensor) -> Tensor:
-    """Turn by `step[:3]` about the image of the source's origin, then shift by `step[3:]`, in the target's axes."""
-    return compose(rotation_from_vector(step[..., :3]) @ matrix[..., :3, :3], matrix[..., :3, 3] + step[..., 3:])
+    """Follow `matrix` with a turn of `step[:3]` about the target's origin and a shift of `step[3:]`."""
+    return compose(rotation_from_vector(step[..., :3]), step[..., 3:]) @ matrix
 
 
 def step_between(start: Tensor, end: Tensor) -> Tensor:
     """The step for which `nudge(start, step)` is `end`."""
-    turn = vector_from_rotation(end[..., :3, :3] @ start[..., :3, :3].mT)
-    return torch.cat([turn, end[..., :3, 3] - start[..., :3, 3]], dim=-1)
+    change = end @ invert(start)
+    return torch.cat([vector_from_rotation(change[..., :3, :3]), change[..., :3, 3]], dim=-1)
 
 
 def distance_mm(first: Tensor, second: Tensor) -> Tensor:
@@ -73,9 +78,10 @@ def distance_mm(first: Tensor, second: Tensor) -> Tensor:
 
 def consensus(matrices: Tensor, weights: Tensor, tolerance_mm: float = 2.0) -> Tensor:
     """For each row of `weights` (rows, n), the geometric median of `matrices` (n, 4, 4)."""
-    votes = weights
+    # In these coordinates a small turn of one radian is a straight line LEVER_MM long.
+    points = torch.cat([matrices[:, :3, :3].flatten(1) * LEVER_MM / 2**0.5, matrices[:, :3, 3]], dim=1)
+    median = weights @ points / weights.sum(1, keepdim=True)
     for _ in range(5):
-        mean = torch.einsum("rn,nij->rij", votes / votes.sum(1, keepdim=True), matrices)
-        median = compose(nearest_rotation(mean[:, :3, :3]), mean[:, :3, 3])
-        votes = weights / distance_mm(median[:, None], matrices[None]).clamp(min=tolerance_mm)
-    return median
+        votes = weights / torch.cdist(median, points).clamp(min=tolerance_mm)
+        median = votes @ points / votes.sum(1, keepdim=True)
+    return compose(nearest_rotation(median[:, :9].unflatten(1, (3, 3))), median[:, 9:])

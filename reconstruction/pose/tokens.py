@@ -47,13 +47,12 @@ def tokenise(slices: Slices, spins: Tensor | None = None) -> Tokens:
 def _tokenise_crop(crop: Crop, radius_mm: float, spin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     crop = crop.coarsened(SOURCE_PIXEL_RADII * radius_mm)
     count, rows, columns = crop.images.shape
-    xy_mm = image_points_mm(rows, columns, crop.pixel_mm).to(crop.images)
-    centres_mm = crop.masks.flatten(1) @ xy_mm.flatten(0, 1) / crop.masks.sum((1, 2))[:, None]
+    centres_mm = crop.centres_mm
     turn = rigid.rotation_from_vector(functional.pad(spin[None], (2, 0)))
     scanner_from_token = crop.scanner_from_slice @ rigid.compose(turn.expand(count, 3, 3), functional.pad(centres_mm, (0, 1)))
 
-    window_mm = image_points_mm(SIDE, SIDE, [FIELD_RADII * radius_mm / SIDE] * 2).to(xy_mm) @ turn[:2, :2].T
-    half_field_mm = xy_mm.new_tensor([columns * crop.pixel_mm[0], rows * crop.pixel_mm[1]]) / 2
+    window_mm = image_points_mm(SIDE, SIDE, [FIELD_RADII * radius_mm / SIDE] * 2).to(turn) @ turn[:2, :2].T
+    half_field_mm = turn.new_tensor([columns * crop.pixel_mm[0], rows * crop.pixel_mm[1]]) / 2
     source = torch.stack([crop.images * crop.masks, crop.masks], dim=1)
     cut = functional.grid_sample(source, (window_mm + centres_mm[:, None, None]) / half_field_mm, align_corners=False)
     brightness = cut[:, 0].sum((1, 2)) / cut[:, 1].sum((1, 2)).clamp(min=1e-3)
@@ -62,8 +61,7 @@ def _tokenise_crop(crop: Crop, radius_mm: float, spin: Tensor) -> tuple[Tensor, 
     padded = functional.pad(image, (0, 0, 0, 0, reach, reach))
     images = torch.stack([3 * (image.clamp(max=3) - mask), mask, padded[2 * reach :] - padded[: -2 * reach]], dim=1)
 
-    middle_mm = crop.areas_mm2 @ scanner_from_token[:, :3, 3] / crop.areas_mm2.sum()
-    offsets = rigid.apply(rigid.invert(scanner_from_token), middle_mm) / radius_mm
+    offsets = rigid.apply(rigid.invert(scanner_from_token), crop.middle_mm) / radius_mm
     sizes = (crop.areas_mm2 / torch.pi).sqrt() / radius_mm
     constants = sizes.new_tensor([radius_mm / 35 - 1, 5 * crop.spacing_mm / radius_mm]).expand(count, 2)
     return images, torch.cat([offsets, sizes[:, None], brightness[:, None] - 1, constants], dim=1), scanner_from_token

@@ -11,7 +11,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from reconstruction.physics.filters import interpolate
+from reconstruction.physics.filters import interpolate, resample
 from reconstruction.physics.grid import Grid
 from reconstruction.simulation.fields import ellipsoid_depth, paint, smooth_field, within
 
@@ -23,7 +23,7 @@ SURROUND_MM = 20.0
 
 @dataclass(frozen=True)
 class Brain:
-    """In standard pose, with its centre of mass at the origin."""
+    """In standard pose, with the voxel nearest its centre of mass at the origin."""
 
     intensity: Tensor
     """From 0 to about 1."""
@@ -40,7 +40,7 @@ class Brain:
         coarse = torch.from_numpy(ndimage.gaussian_filter(2 * voxel_mm * depth, 0.6)).float()
         fine = functional.interpolate(coarse[None, None], [2 * n - 1 for n in coarse.shape], mode="trilinear", align_corners=True)
         x, y, z = fine.shape[2:]
-        origin_mm = -2 * voxel_mm * np.argwhere(inside).mean(0)
+        origin_mm = -voxel_mm * np.round(2 * np.argwhere(inside).mean(0))
         return cls(torch.from_numpy(volume[:x, :y, :z].copy()), fine[0, 0], Grid((x, y, z), voxel_mm, tuple(origin_mm.tolist())))
 
     @cached_property
@@ -73,7 +73,18 @@ def individual(source: Brain, voxel_mm: float, margin_mm: float, rng: np.random.
     at_mm = points / points.new_tensor(stretch) + warp.permute(1, 2, 3, 0)
     voxels = (at_mm - points.new_tensor(source.grid.origin_mm)) / source.grid.voxel_mm
     intensity, depth_mm = interpolate(torch.stack([source.intensity, source.depth_mm]), voxels, "border")
-    return Brain(_with_lesions(_with_contrast(intensity, voxel_mm, rng), depth_mm, grid, points, rng), depth_mm, grid)
+    return _painted(intensity, depth_mm, grid, rng)
+
+
+def repainted(source: Brain, margin_mm: float, rng: np.random.Generator) -> Brain:
+    """With its own contrast and lesions, but every edge as sharp as it was."""
+    grid = Grid.covering(source.extent_mm[0] - margin_mm, source.extent_mm[1] + margin_mm, source.grid.voxel_mm)
+    intensity, depth_mm = (resample(values, source.grid, grid) for values in (source.intensity, source.depth_mm))
+    return _painted(intensity, depth_mm, grid, rng)
+
+
+def _painted(intensity: Tensor, depth_mm: Tensor, grid: Grid, rng: np.random.Generator) -> Brain:
+    return Brain(_with_lesions(_with_contrast(intensity, grid.voxel_mm, rng), depth_mm, grid, rng), depth_mm, grid)
 
 
 def _with_contrast(intensity: Tensor, voxel_mm: float, rng: np.random.Generator) -> Tensor:
@@ -83,9 +94,9 @@ def _with_contrast(intensity: Tensor, voxel_mm: float, rng: np.random.Generator)
     return intensity * (1 + rng.uniform(0, 0.04) * texture)
 
 
-def _with_lesions(intensity: Tensor, depth_mm: Tensor, grid: Grid, points: Tensor, rng: np.random.Generator) -> Tensor:
+def _with_lesions(intensity: Tensor, depth_mm: Tensor, grid: Grid, rng: np.random.Generator) -> Tensor:
     """Bleeds and cysts of 2 to 20 mm, so that no network learns that brains have none."""
-    sites = torch.nonzero(depth_mm < -4)
+    sites, points = torch.nonzero(depth_mm < -4), grid.points_mm()
     for _ in range(rng.choice([0, 2, 6, 20])):
         site = sites[rng.integers(len(sites))]
         radii_mm = min(1 + rng.exponential(1.6), 8) * rng.uniform(0.75, 1.3, 3)

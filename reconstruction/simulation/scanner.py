@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from reconstruction.physics.filters import FWHM_PER_SIGMA, blur
-from reconstruction.physics.operator import SliceOperator, gaussian_taps
+from reconstruction.physics.operator import IN_PLANE_FWHM_PIXELS, SliceOperator, gaussian_taps
 from reconstruction.physics.pixels import Pixels, image_points_mm
 from reconstruction.simulation.fields import noise
 from reconstruction.simulation.head import Head
@@ -20,7 +20,6 @@ from reconstruction.stack import Stack
 
 Womb = Callable[[Tensor], Tensor]
 """The brightness behind the head at scanner points (slices, rows, columns, 3)."""
-IN_PLANE_FWHM_PIXELS = 1.2
 SHOT_S = 1.2
 FAR_MM = 30.0
 """The depth given to pixels beyond the head's grid."""

@@ -11,10 +11,11 @@ import torch
 
 from reconstruction.training.data import load_packed
 from reconstruction.training.finder_task import FinderTask
+from reconstruction.training.interpolator_task import InterpolatorTask
 from reconstruction.training.loop import train
 from reconstruction.training.pose_task import PoseTask
 
-TASKS = {"finder": FinderTask, "svrmamba": PoseTask}
+TASKS = {"finder": FinderTask, "svrmamba": PoseTask, "interpolator": InterpolatorTask}
 
 
 def main() -> None:

@@ -1,0 +1,45 @@
+"""Which stacks go into the reconstruction, and why the others do not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reconstruction.errors import InputError, NoBrainError
+from reconstruction.orientation import group_by_orientation
+from reconstruction.stack import Stack
+
+MOST_STACKS = 48
+"""Real exams have 2 to 12 of the brain."""
+LEAST_SLICES = 4
+LEAST_SHARE = 0.3
+"""Of the brain volume that the better stacks show. With less, the stack was aimed at something else."""
+
+
+def check_exam(stacks: Sequence[Stack]) -> None:
+    if not stacks:
+        raise InputError("There is no usable stack. Give at least two stacks of single-shot T2 slices, in different planes.")
+    if len(stacks) > MOST_STACKS:
+        raise InputError(f"There are {len(stacks)} stacks, and the limit is {MOST_STACKS}. Give one exam at a time.")
+    names = [stack.name for stack in stacks]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"More than one stack is named {repeated[0]}. Give one exam at a time, without its masks.")
+
+
+def reasons_to_drop(stacks: Sequence[Stack], masks: Sequence[np.ndarray]) -> dict[str, str]:
+    """Raises if what remains cannot make a volume."""
+    volumes = [np.count_nonzero(mask) * stack.pixel_mm.prod() * stack.spacing_mm for stack, mask in zip(stacks, masks, strict=True)]
+    dropped = {}
+    for stack, mask, volume in zip(stacks, masks, volumes, strict=True):
+        if not volume or stack.pixels[mask].mean() <= 0:
+            dropped[stack.name] = "the fetal brain was not found in it"
+        elif mask.any((1, 2)).sum() < LEAST_SLICES or volume < LEAST_SHARE * np.percentile([v for v in volumes if v], 75):
+            dropped[stack.name] = "it shows too little of the brain"
+    kept = [stack for stack in stacks if stack.name not in dropped]
+    if not kept:
+        raise NoBrainError("No fetal brain was found in any stack. If there is one, reconstruct with masks of it.")
+    if max(group_by_orientation(kept)) == 0:
+        raise InputError(
+            f"The brain is seen in one orientation only ({', '.join(stack.name for stack in kept)}). "
+            "A volume needs stacks in at least two planes, and three for a pass."
+        )
+    return dropped

@@ -1,0 +1,42 @@
+"""Turns the registered slices into the fetus's own axes, or back into the scanner's when those are in doubt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from reconstruction.physics import rigid
+from reconstruction.pose.refine import Placement
+from reconstruction.pose.svrmamba import SVRMamba
+from reconstruction.result import Axes
+from reconstruction.slices import Slices
+
+AGREE_DEGREES = 35.0
+"""Far below the 90 at which one plane would pass for another, and the 180 that swaps the sides."""
+AGREEING_SHARE = 0.75
+"""Of three stacks all must agree; of four to seven, all but one."""
+
+
+@dataclass(frozen=True)
+class Framed:
+    placement: Placement
+    """Centred on the brain, whichever the axes."""
+    axes: Axes
+    centre_mm: Tensor
+    """Where that centre lies in the delivered volume's coordinates."""
+
+
+def choose_axes(slices: Slices, placement: Placement, network: SVRMamba | None) -> Framed:
+    """The network sees each stack alone, so that the stacks are independent witnesses."""
+    poses, votes = placement.volume_from_slice, slices.areas_mm2 * (placement.trust + 1e-3)
+    if network is not None:
+        brain_from_volume = torch.cat([network.predict(Slices((crop,))) for crop in slices.crops]) @ rigid.invert(poses)
+        by_stack, overall = rigid.consensus(brain_from_volume, slices.membership * votes), rigid.consensus(brain_from_volume, votes[None], 8)
+        agrees = rigid.angle(by_stack[:, :3, :3] @ overall[:, :3, :3].mT).rad2deg() < AGREE_DEGREES
+        if agrees.float() @ slices.membership @ votes >= AGREEING_SHARE * votes.sum():
+            return Framed(replace(placement, volume_from_slice=overall @ poses), "fetal", poses.new_zeros(3))
+    scanner_from_volume = rigid.consensus(slices.scanner_from_slice @ rigid.invert(poses), votes[None])[0]
+    turn = rigid.compose(scanner_from_volume[:3, :3], poses.new_zeros(3))
+    return Framed(replace(placement, volume_from_slice=turn @ poses), "scanner", scanner_from_volume[:3, 3])
