@@ -12,7 +12,7 @@ from reconstruction import RESEARCH_USE, __version__, nifti
 from reconstruction.picture import before_and_after
 from reconstruction.result import Reconstruction
 
-VOLUME, PICTURE, REPORT = "volume.nii.gz", "before-and-after.png", "report.json"
+VOLUME, PICTURE, REPORT, MASKS, SERIES = "volume.nii.gz", "before-and-after.png", "report.json", "masks", "dicom"
 
 
 def write_volume(result: Reconstruction, out: Path) -> None:

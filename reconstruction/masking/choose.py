@@ -15,11 +15,15 @@ LEAST_SHARE = 0.3
 """Of the brain volume that the better stacks show. With less, the stack was aimed at something else."""
 
 
-def check_exam(stacks: Sequence[Stack]) -> None:
+def check_count(stacks: int) -> None:
     if not stacks:
         raise InputError("There is no usable stack. Give at least two stacks of single-shot T2 slices, in different planes.")
-    if len(stacks) > MOST_STACKS:
-        raise InputError(f"There are {len(stacks)} stacks, and the limit is {MOST_STACKS}. Give one exam at a time.")
+    if stacks > MOST_STACKS:
+        raise InputError(f"There are {stacks} stacks, and the limit is {MOST_STACKS}. Give one exam at a time.")
+
+
+def check_exam(stacks: Sequence[Stack]) -> None:
+    check_count(len(stacks))
     names = [stack.name for stack in stacks]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"More than one stack is named {repeated[0]}. Give one exam at a time, without its masks.")

@@ -1,0 +1,1 @@
+"""DICOM files to stacks, and volumes to derived series. DICOM is LPS; everything handed on is RAS."""

@@ -1,0 +1,1 @@
+"""The DICOM node: listener, job table, rules, workers and delivery, and the command line."""
