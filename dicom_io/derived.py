@@ -42,7 +42,9 @@ STORED_WHITE = 2000
 """MR has no absolute scale, so every volume gets one window."""
 
 
-def write_derived(result: Reconstruction, exam: Exam, folder: Path, planes: Sequence[Plane] = PLANES, version: int = 1) -> None:
+def write_derived(
+    result: Reconstruction, exam: Exam, folder: Path, planes: Sequence[Plane] = PLANES, version: int = 1
+) -> None:
     """One folder for each plane. Every call makes new UIDs."""
     sources = [exam.headers[placed.stack.name] for placed in result.used]
     volume, verdict = result.volume, result.verdict
@@ -58,7 +60,7 @@ def write_derived(result: Reconstruction, exam: Exam, folder: Path, planes: Sequ
         "WindowCenter": centre,
         "WindowWidth": width,
         "SoftwareVersions": [__version__, *(f"{name} {digest}" for name, digest in result.models.items())],
-        "DerivationDescription": f"Slice-to-volume reconstruction of {len(sources)} stacks, in {volume.axes} axes. {RESEARCH_USE}",
+        "DerivationDescription": f"Reconstructed from {len(sources)} stacks, in {volume.axes} axes. {RESEARCH_USE}",
         "ImageComments": " ".join([RESEARCH_USE, f"Verdict: {verdict.grade}.", *verdict.reasons]),
         "RelatedSeriesSequence": _references(sources),
     }
@@ -67,12 +69,20 @@ def write_derived(result: Reconstruction, exam: Exam, folder: Path, planes: Sequ
     for plane in planes:
         name = plane if volume.axes == "fetal" else f"maternal {plane}"
         described = attributes | {"SeriesDescription": f"{warning}Fetal brain SVR {name} v{version} (research)"}
-        write_series(cut(volume, plane, scale), FIRST_SERIES_NUMBER + 10 * version + PLANES.index(plane) + 1, described, folder / plane)
+        write_series(
+            cut(volume, plane, scale),
+            FIRST_SERIES_NUMBER + 10 * version + PLANES.index(plane) + 1,
+            described,
+            folder / plane,
+        )
 
 
 def _references(sources: Sequence[Dataset]) -> list[Dataset]:
     references = []
-    for study, series in sorted({(source.get("StudyInstanceUID", ""), source.get("SeriesInstanceUID", "")) for source in sources}):
-        references.append(Dataset())
-        references[-1].update({"StudyInstanceUID": study, "SeriesInstanceUID": series, "PurposeOfReferenceCodeSequence": []})
+    for study, series in sorted(
+        {(source.get("StudyInstanceUID", ""), source.get("SeriesInstanceUID", "")) for source in sources}
+    ):
+        item = Dataset()
+        item.StudyInstanceUID, item.SeriesInstanceUID, item.PurposeOfReferenceCodeSequence = study, series, []
+        references.append(item)
     return references

@@ -85,4 +85,8 @@ def _redundant_or_foreign(headers: dict[str, Dataset]) -> dict[str, str]:
     }
     frames = {name: _frame_of_reference(header) for name, header in headers.items() if name not in reasons}
     ((commonest, _),) = Counter(frames.values()).most_common(1)
-    return reasons | {name: "it has another frame of reference than most stacks" for name, frame in frames.items() if frame != commonest}
+    return reasons | {
+        name: "it has another frame of reference than most stacks"
+        for name, frame in frames.items()
+        if frame != commonest
+    }

@@ -41,7 +41,9 @@ class Frame:
     def read_pixels(self) -> np.ndarray:
         try:
             pixels = pydicom.pixels.pixel_array(self.header).reshape(self.shape).astype(np.float32)
-            return pixels * float(self.header.get("RescaleSlope") or 1) + float(self.header.get("RescaleIntercept") or 0)
+            return pixels * float(self.header.get("RescaleSlope") or 1) + float(
+                self.header.get("RescaleIntercept") or 0
+            )
         except Exception as error:  # each decoder fails in its own way
             raise UnusableFileError("its pixel data are damaged, cut short or in an unsupported compression") from error
 
@@ -64,7 +66,9 @@ def as_frame(path: Path, header: Dataset) -> Frame:
         position, directions, spacing = (_numbers(header, keyword, count) for keyword, count in GEOMETRY.items())
         shape, time_s = (int(header.Rows), int(header.Columns)), _time_s(header)
         check_size("it", int(header.get("NumberOfFrames") or 1), *shape)
-        counters = [float(header.get(key) or 0) for key in ("TemporalPositionIdentifier", "AcquisitionNumber", "InstanceNumber")]
+        counters = [
+            float(header.get(key) or 0) for key in ("TemporalPositionIdentifier", "AcquisitionNumber", "InstanceNumber")
+        ]
         return Frame(
             path=path,
             header=header,

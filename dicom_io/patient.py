@@ -12,7 +12,10 @@ YOUNGEST_MOTHER_YEARS = 10
 
 def exam_key(header: Dataset) -> str:
     """Equal only for one study of one patient, even if a sender reuses a UID. It shows nothing of the patient."""
-    identity = [str(header.get(keyword) or "").strip().rstrip("^=") for keyword in ("StudyInstanceUID", "PatientID", "PatientName")]
+    identity = [
+        str(header.get(keyword) or "").strip().rstrip("^=")
+        for keyword in ("StudyInstanceUID", "PatientID", "PatientName")
+    ]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
 

@@ -21,7 +21,7 @@ def cut(volume: Volume, plane: Plane, scale: np.float32) -> Stack:
     across, down = HANGING[plane]
     directions = np.array([np.cross(across, down), down, across])
     reversed_axes = directions.sum(0) < 0
-    pixels = np.flip(volume.voxels, np.flatnonzero(reversed_axes).tolist()).transpose(np.abs(directions).argmax(1))
+    pixels = np.flip(volume.voxels, tuple(np.flatnonzero(reversed_axes))).transpose(np.abs(directions).argmax(1))
     corner_mm = volume.origin_mm + volume.voxel_mm * reversed_axes * (np.array(volume.voxels.shape) - 1)
     origins_mm = corner_mm + volume.voxel_mm * np.arange(len(pixels))[:, None] * directions[0]
     return Stack(plane, pixels * scale, origins_mm, volume.voxel_mm * np.array([across, down]), volume.voxel_mm)

@@ -27,17 +27,24 @@ def reason_to_skip(header: Dataset) -> str | None:
         return "it is a localiser or a thick slab"
     if kinds & {"P", "PHASE"}:
         return "it is a phase image"
-    other_contrast = _words(header, "ScanningSequence") & {"IR", "EP", "GR"} or float(header.get("EchoTime") or 999) < LEAST_ECHO_MS
+    other_contrast = (
+        _words(header, "ScanningSequence") & {"IR", "EP", "GR"} or float(header.get("EchoTime") or 999) < LEAST_ECHO_MS
+    )
     if other_contrast or header.get("MRAcquisitionType") == "3D" or not _is_single_shot(header):
         return "it is not single-shot T2"
     return None
 
 
 def _is_single_shot(header: Dataset) -> bool:
-    names = [str(header.get(keyword) or "") for keyword in ("SequenceName", "ScanOptions", "SeriesDescription", "ProtocolName")]
+    names = [
+        str(header.get(keyword) or "")
+        for keyword in ("SequenceName", "ScanOptions", "SeriesDescription", "ProtocolName")
+    ]
     with suppress(KeyError):
         names.append(str(header.private_block(0x0019, "GEMS_ACQU_01")[0x9C].value))
-    return bool(SINGLE_SHOT_NAMES.search(" ".join(names))) or int(header.get("EchoTrainLength") or 0) >= SINGLE_SHOT_ECHOES
+    return (
+        bool(SINGLE_SHOT_NAMES.search(" ".join(names))) or int(header.get("EchoTrainLength") or 0) >= SINGLE_SHOT_ECHOES
+    )
 
 
 def _words(header: Dataset, keyword: str) -> set[str]:

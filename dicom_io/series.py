@@ -16,7 +16,14 @@ from reconstruction import __version__
 from reconstruction.stack import Stack
 
 SOFTWARE = "fetal-svr"
-REQUIRED = ("ScanOptions", "RepetitionTime", "EchoTime", "EchoTrainLength", "PatientPosition", "PositionReferenceIndicator")
+REQUIRED = (
+    "ScanOptions",
+    "RepetitionTime",
+    "EchoTime",
+    "EchoTrainLength",
+    "PatientPosition",
+    "PositionReferenceIndicator",
+)
 """The MR Image IOD wants these even when they are empty."""
 
 
@@ -37,12 +44,12 @@ def write_series(stack: Stack, number: int, attributes: Mapping[str, object], fo
         software_versions=__version__,
         transfer_syntax_uid=ExplicitVRLittleEndian,
     )
-    image.update(dict.fromkeys(REQUIRED))
-    image.SeriesDate, image.SeriesTime = now.strftime("%Y%m%d"), now.strftime("%H%M%S")
     image.ImageOrientationPatient = decimals((stack.steps_mm / stack.pixel_mm[:, None] * RAS_FROM_LPS).ravel())
     image.PixelSpacing = decimals(stack.pixel_mm[::-1])
     image.SliceThickness, image.SpacingBetweenSlices = decimals([stack.thickness_mm, stack.spacing_mm])
-    image.update(dict(attributes))
+    dated = {"SeriesDate": now.strftime("%Y%m%d"), "SeriesTime": now.strftime("%H%M%S")}
+    for keyword, value in {**dict.fromkeys(REQUIRED), **dated, **attributes}.items():
+        setattr(image, keyword, value)
     stored = np.ascontiguousarray(np.round(stack.pixels).clip(0, 2**16 - 1), dtype=np.uint16)
     folder.mkdir(parents=True, exist_ok=True)
     for index, (pixels, origin_mm) in enumerate(zip(stored, stack.origins_mm, strict=True)):
@@ -50,7 +57,9 @@ def write_series(stack: Stack, number: int, attributes: Mapping[str, object], fo
         image.InstanceNumber = index + 1
         image.ImagePositionPatient = decimals(origin_mm * RAS_FROM_LPS)
         if stack.times_s is not None:
-            image.AcquisitionTime = (datetime.min + timedelta(seconds=float(stack.times_s[index]))).strftime("%H%M%S.%f")
+            image.AcquisitionTime = (datetime.min + timedelta(seconds=float(stack.times_s[index]))).strftime(
+                "%H%M%S.%f"
+            )
         image.set_pixel_data(pixels, "MONOCHROME2", 16, generate_instance_uid=False)
         image.save_as(folder / f"{index + 1:04}.dcm", enforce_file_format=True)
 

@@ -36,5 +36,7 @@ def write_exam(stacks: Sequence[Stack], folder: Path, overrides: Mapping[str, ob
     study = {"StudyInstanceUID": generate_uid(None), "FrameOfReferenceUID": generate_uid(None)}
     study_time = {"StudyDate": now.strftime("%Y%m%d"), "StudyTime": now.strftime("%H%M%S")}
     for number, stack in enumerate(stacks, 1):
-        write_series(stack, number, {**SINGLE_SHOT_EXAM, **study, **study_time, **(overrides or {})}, folder / f"series-{number}")
+        write_series(
+            stack, number, {**SINGLE_SHOT_EXAM, **study, **study_time, **(overrides or {})}, folder / f"series-{number}"
+        )
     return sorted(folder.rglob("*.dcm"))

@@ -28,7 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fetal-svr", description="One 3D fetal brain volume from stacks of T2 slices.", epilog=RESEARCH_USE)
+    parser = argparse.ArgumentParser(
+        prog="fetal-svr", description="One 3D fetal brain volume from stacks of T2 slices.", epilog=RESEARCH_USE
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -38,21 +40,36 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     reconstruct = command("reconstruct", "reconstruct one exam from files")
-    reconstruct.epilog = f"Exit code: 0 for the verdict pass, {NOT_PASSED} for review or fail, anything else for an error."
-    reconstruct.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="DICOM or NIfTI files, or folders of them")
-    reconstruct.add_argument("--out", required=True, type=Path, metavar="DIR", help="an earlier result there is replaced")
-    reconstruct.add_argument("--masks", type=Path, metavar="DIR", help="brain masks named like the NIfTI stacks (default: find the brain)")
-    reconstruct.add_argument("--pose-model", choices=get_args(PoseModel), default=Settings.pose_model, help="what proposes the slices' poses")
+    reconstruct.epilog = (
+        f"Exit code: 0 for the verdict pass, {NOT_PASSED} for review or fail, anything else for an error."
+    )
+    reconstruct.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="DICOM or NIfTI files, or folders of them"
+    )
+    reconstruct.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="an earlier result there is replaced"
+    )
+    reconstruct.add_argument(
+        "--masks", type=Path, metavar="DIR", help="brain masks named like the NIfTI stacks (default: find the brain)"
+    )
+    reconstruct.add_argument(
+        "--pose-model", choices=get_args(PoseModel), default=Settings.pose_model, help="what proposes the slices' poses"
+    )
     reconstruct.add_argument("--no-refine", action="store_true", help="keep the proposed poses, with no registration")
     reconstruct.add_argument("--no-interpolation", action="store_true", help="leave out the U-Net")
     reconstruct.add_argument("--device", default="auto", metavar="D", help="auto (the default), cpu, cuda or cuda:N")
 
     demo = command("demo", "send an exam through a node to a small PACS, all on this machine")
-    demo.add_argument("--exam", type=Path, metavar="DIR", help="DICOM files or NIfTI stacks (default: a generated phantom)")
+    demo.add_argument(
+        "--exam", type=Path, metavar="DIR", help="DICOM files or NIfTI stacks (default: a generated phantom)"
+    )
     demo.add_argument("--out", type=Path, default=Path("demo-output"), metavar="DIR", help="default: %(default)s")
 
     serve, jobs = command("serve", "run the node until SIGTERM"), command("jobs", "list the node's newest jobs")
-    release, retry = command("release", "send a held volume", "jobs"), command("retry", "run a failed or set-aside job again", "jobs")
+    release, retry = (
+        command("release", "send a held volume", "jobs"),
+        command("retry", "run a failed or set-aside job again", "jobs"),
+    )
     for added in (serve, jobs, release, retry):
         added.add_argument("--config", required=True, type=Path, metavar="FILE")
     for added in (release, retry):

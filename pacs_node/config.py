@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydicom.datadict import tag_for_keyword
 
 from dicom_io.planes import PLANES, Plane
@@ -25,6 +25,12 @@ def _keyword(keyword: str) -> str:
     if tag_for_keyword(keyword) is None:
         raise ValueError("this is not a DICOM keyword; write it as the standard does, such as StudyDescription")
     return keyword
+
+
+def _not_blank(folder: object) -> object:
+    if not str(folder or "").strip():
+        raise ValueError("this must name a folder")
+    return folder
 
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -68,7 +74,7 @@ class Rule(Section):
 
 
 class Config(Section):
-    data_dir: Path
+    data_dir: Annotated[Path, BeforeValidator(_not_blank)]
     device: Text = "auto"
     listener: Listener
     console: Console = Console()

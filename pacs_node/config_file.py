@@ -49,9 +49,16 @@ def load_config(path: Path) -> Config:
     except yaml.YAMLError as error:
         raise ConfigError(f"{path} is not valid YAML: {error}".replace('in "<file>", ', "at ")) from error
     except ValidationError as error:
-        problems = [(found["loc"], PLAINER.get(found["type"], found["msg"].removeprefix("Value error, "))) for found in error.errors()]
+        problems = [
+            (found["loc"], PLAINER.get(found["type"], found["msg"].removeprefix("Value error, ")))
+            for found in error.errors()
+        ]
     if problems:
-        raise ConfigError("\n".join(f"{path}, line {_line(place, lines)}: {'.'.join(map(str, place))}: {text}" for place, text in problems))
+        raise ConfigError(
+            "\n".join(
+                f"{path}, line {_line(place, lines)}: {'.'.join(map(str, place))}: {text}" for place, text in problems
+            )
+        )
     return config.model_copy(update={"data_dir": (path.parent / config.data_dir.expanduser()).resolve()})
 
 

@@ -29,7 +29,7 @@ PDU_BYTES = 256 * 1024
 SYNTAXES = [ExplicitVRLittleEndian] + [
     syntax for syntax in ALL_TRANSFER_SYNTAXES if syntax not in (ExplicitVRLittleEndian, DeflatedExplicitVRLittleEndian)
 ]
-"""In order of preference: Explicit VR keeps the types of private attributes. Deflate has no bound on what it unpacks to."""
+"""Explicit VR comes first, as it keeps the types of private attributes. Deflate has no bound on what it unpacks to."""
 
 
 def start_listener(config: Config, database: Database) -> AE:
@@ -43,7 +43,9 @@ def start_listener(config: Config, database: Database) -> AE:
     try:
         entity.start_server((settings.host, settings.port), block=False, evt_handlers=handlers)
     except OSError as error:
-        raise InputError(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Check listener.host and listener.port.") from error
+        raise InputError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Check the listener's settings."
+        ) from error
     return entity
 
 

@@ -30,8 +30,10 @@ def small_pacs(folder: Path, port: int = 0) -> Iterator[Destination]:
     """Keeps what it is sent, one folder for each series number."""
 
     def store(event: evt.Event) -> int:
-        name = hashlib.sha256(str(event.request.AffectedSOPInstanceUID).encode()).hexdigest()[:8]
-        path = folder / f"series-{int(event.dataset.SeriesNumber)}" / f"{int(event.dataset.InstanceNumber):04}-{name}.dcm"
+        name = hashlib.sha256(str(event.dataset.SOPInstanceUID).encode()).hexdigest()[:8]
+        path = (
+            folder / f"series-{int(event.dataset.SeriesNumber)}" / f"{int(event.dataset.InstanceNumber):04}-{name}.dcm"
+        )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(event.encoded_dataset())
         return 0

@@ -17,7 +17,13 @@ from reconstruction.stopwatch import Stopwatch
 
 
 def process_exam(
-    exam: Exam, models: Models, settings: Settings, out: Path, stopwatch: Stopwatch, planes: Sequence[Plane] = PLANES, version: int = 1
+    exam: Exam,
+    models: Models,
+    settings: Settings,
+    out: Path,
+    stopwatch: Stopwatch,
+    planes: Sequence[Plane] = PLANES,
+    version: int = 1,
 ) -> Reconstruction:
     result = reconstruct(exam.stacks, models, settings, stopwatch=stopwatch)
     with stopwatch.stage("write"):

@@ -28,13 +28,17 @@ def send_files(paths: Sequence[Path], calling_ae_title: str, destination: Destin
     entity.connection_timeout = CONNECT_S
     try:
         contexts = [build_context(*kind) for kind in sorted(kinds)]
-        association = entity.associate(destination.host, destination.port, contexts, destination.ae_title, evt_handlers=NO_STALLS)
+        association = entity.associate(
+            destination.host, destination.port, contexts, destination.ae_title, evt_handlers=NO_STALLS
+        )
     except OSError as error:
         raise DeliveryError(f"{name} cannot be reached: {error.strerror}.") from error
     if association.is_rejected:
         raise DeliveryError(f"{name} rejected the association; check that it knows the AE title {calling_ae_title}.")
     if not association.is_established:
-        raise DeliveryError(f"{name} accepts none of these images." if association.rejected_contexts else f"{name} does not answer.")
+        raise DeliveryError(
+            f"{name} accepts none of these images." if association.rejected_contexts else f"{name} does not answer."
+        )
     try:
         for path in paths:
             status = association.send_c_store(path).get("Status") if association.is_established else None

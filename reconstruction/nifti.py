@@ -33,10 +33,19 @@ def read_array(path: Path) -> tuple[np.ndarray, np.ndarray]:
         if not isinstance(image, nibabel.Nifti1Image) or len(image.shape) < 3 or math.prod(image.shape[3:]) > 1:
             raise InputError(f"{path.name} is not one 3D image; give each stack a file of its own.")
         if not (image.header["sform_code"] or image.header["qform_code"]):
-            raise InputError(f"{path.name} states no orientation, so left and right are unknown; convert it again from DICOM.")
+            raise InputError(
+                f"{path.name} states no orientation, so left and right are unknown; convert it again from DICOM."
+            )
         check_size(path.name, image.shape[2], image.shape[1], image.shape[0])
         data = image.get_fdata(dtype=np.float32).reshape(image.shape[:3])
-    except (OSError, EOFError, ValueError, zlib.error, nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        zlib.error,
+        nibabel.filebasedimages.ImageFileError,
+        nibabel.spatialimages.HeaderDataError,
+    ) as error:
         raise InputError(f"{path.name} cannot be read as NIfTI ({error}); copy or convert it again.") from error
     unit_mm = {"meter": 1000.0, "micron": 0.001}.get(image.header.get_xyzt_units()[0], 1.0)
     return np.nan_to_num(data, posinf=0, neginf=0), np.diag([unit_mm] * 3 + [1]) @ image.affine
@@ -68,7 +77,9 @@ def read_mask(path: Path, stack: Stack) -> np.ndarray:
 def affine_of(stack: Stack) -> np.ndarray:
     """For an evenly spaced stack."""
     count, affine = len(stack.pixels), np.eye(4)
-    step_mm = (stack.origins_mm[-1] - stack.origins_mm[0]) / (count - 1) if count > 1 else stack.normal * stack.thickness_mm
+    step_mm = (
+        (stack.origins_mm[-1] - stack.origins_mm[0]) / (count - 1) if count > 1 else stack.normal * stack.thickness_mm
+    )
     affine[:3] = np.column_stack([*stack.steps_mm, step_mm, stack.origins_mm[0]])
     return affine
 

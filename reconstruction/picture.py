@@ -39,8 +39,13 @@ def before_and_after(result: Reconstruction) -> Image.Image:
         draw.text((left + 6, top + TILE - LINE), name, 200, font)
         draw.text((left + 6, top + TILE / 2), letters[0], 255, font)
         draw.text((left + TILE / 2, top), letters[1], 255, font)
-    draw.text((8, 6), f"Before: one of {len(result.used)} stacks, as acquired", 255, font)
-    draw.text((8, TILE + HEADING + 6), f"After: {volume.voxel_mm} mm volume in {volume.axes} axes. Verdict: {verdict.grade}", 255, font)
+    draw.text((8, 6), f"Before: one of {len(result.used)} stacks, cut in the same planes", 255, font)
+    draw.text(
+        (8, TILE + HEADING + 6),
+        f"After: {volume.voxel_mm} mm volume in {volume.axes} axes. Verdict: {verdict.grade}",
+        255,
+        font,
+    )
     for number, note in enumerate(notes):
         draw.text((8, 2 * (TILE + HEADING) + LINE * number + 8), note, 220, font)
     return page
@@ -65,4 +70,6 @@ def _as_acquired(placed: PlacedStack, points_mm: np.ndarray) -> np.ndarray:
     away_mm = np.abs((scanner_mm @ stack.normal)[..., None] - stack.origins_mm @ stack.normal)
     nearest = away_mm.argmin(-1)
     columns, rows = np.moveaxis((scanner_mm - stack.origins_mm[nearest]) @ np.linalg.pinv(stack.steps_mm), -1, 0)
-    return ndimage.map_coordinates(stack.pixels, [nearest, rows, columns], order=1) * (away_mm.min(-1) < stack.spacing_mm)
+    return ndimage.map_coordinates(stack.pixels, [nearest, rows, columns], order=1) * (
+        away_mm.min(-1) < stack.spacing_mm
+    )

@@ -30,7 +30,7 @@ from reconstruction.verdict import assess
 def reconstruct(
     stacks: Sequence[Stack],
     models: Models,
-    settings: Settings = Settings(),  # noqa: B008 (frozen)
+    settings: Settings = Settings(),
     masks: Sequence[np.ndarray] | None = None,
     stopwatch: Stopwatch | None = None,
 ) -> Reconstruction:
@@ -54,13 +54,22 @@ def reconstruct(
         voxels = models.interpolator.complete(fit) if settings.interpolate else smoothed(fit.volume)
     with stage("assess"):
         verdict = assess(slices, fit, framed.axes, found.second_brain)
-    return Reconstruction(_volume(voxels, slices, fit, framed), verdict, _placed(used, slices, fit, framed), dropped, mask_of, models.versions)
+    return Reconstruction(
+        _volume(voxels, slices, fit, framed),
+        verdict,
+        _placed(used, slices, fit, framed),
+        dropped,
+        mask_of,
+        models.versions,
+    )
 
 
 def _volume(voxels: Tensor, slices: Slices, fit: Fit, framed: Framed) -> Volume:
     brightness = float(np.median([crop.brightness for crop in slices.crops]))
     shown = voxels.clamp(min=0) * fit.region.window(fit.grid) * brightness
-    return Volume(shown.cpu().numpy(), fit.grid.voxel_mm, framed.centre_mm.cpu().numpy() + fit.grid.origin_mm, framed.axes)
+    return Volume(
+        shown.cpu().numpy(), fit.grid.voxel_mm, framed.centre_mm.cpu().numpy() + fit.grid.origin_mm, framed.axes
+    )
 
 
 def _placed(stacks: Sequence[Stack], slices: Slices, fit: Fit, framed: Framed) -> tuple[PlacedStack, ...]:
@@ -69,5 +78,7 @@ def _placed(stacks: Sequence[Stack], slices: Slices, fit: Fit, framed: Framed) -
     weights, poses = (values.cpu().split(slices.counts) for values in (fit.data.slice_weights, volume_from_scanner))
     return tuple(
         PlacedStack(stack, group, crop.indices, weight.numpy(), pose.numpy())
-        for stack, group, crop, weight, pose in zip(stacks, group_by_orientation(stacks), slices.crops, weights, poses, strict=True)
+        for stack, group, crop, weight, pose in zip(
+            stacks, group_by_orientation(stacks), slices.crops, weights, poses, strict=True
+        )
     )

@@ -31,7 +31,9 @@ def write_report(result: Reconstruction, set_aside: Mapping[str, str], seconds: 
         "software": __version__,
         "models": result.models,
         "seconds": dict(seconds),
-        "stacks": [{"name": placed.stack.name, "orientation_group": placed.orientation_group} for placed in result.used],
+        "stacks": [
+            {"name": placed.stack.name, "orientation_group": placed.orientation_group} for placed in result.used
+        ],
         "not_used": dict(set_aside) | result.dropped,
         "slices": [
             {

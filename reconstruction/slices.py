@@ -24,7 +24,7 @@ CROP_MARGIN_MM = 10.0
 
 @dataclass(frozen=True)
 class Crop:
-    """One stack's slices with brain, in order along the normal. A slice's frame has its origin at the image's centre."""
+    """One stack's slices with brain, in order along the normal. A slice's origin is the centre of its image."""
 
     name: str
     images: Tensor
@@ -118,7 +118,8 @@ def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
     indices = np.flatnonzero(mask.any((1, 2)))
     indices = indices[np.argsort(stack.origins_mm[indices] @ stack.normal, kind="stable")]
     columns, rows = (
-        _span(mask.any((0, other)), round(CROP_MARGIN_MM / pixel_mm)) for other, pixel_mm in zip((1, 2), stack.pixel_mm, strict=True)
+        _span(np.asarray(mask.any((0, other))), round(CROP_MARGIN_MM / pixel_mm))
+        for other, pixel_mm in zip((1, 2), stack.pixel_mm, strict=True)
     )
     images, masks = stack.pixels[indices, rows, columns], mask[indices, rows, columns]
     brightness = float(images[masks].mean())
@@ -131,7 +132,9 @@ def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
         pixel_mm=(float(stack.pixel_mm[0]), float(stack.pixel_mm[1])),
         thickness_mm=stack.thickness_mm,
         spacing_mm=stack.spacing_mm,
-        scanner_from_slice=rigid.compose(axes, torch.tensor(stack.scanner_from_pixel(indices, *middle))).float().to(device),
+        scanner_from_slice=rigid.compose(axes, torch.tensor(stack.scanner_from_pixel(indices, *middle)))
+        .float()
+        .to(device),
         indices=indices,
         shots=stack.shots[indices],
         brightness=brightness,

@@ -39,7 +39,9 @@ class Stack:
                 f"{SIZES_MM[0]} and {SIZES_MM[1]} mm. Check the units in its header."
             )
         if abs(self.steps_mm[0] @ self.steps_mm[1]) > MOST_SHEAR * self.pixel_mm.prod():
-            raise InputError(f"The rows and columns of {self.name} are not at right angles; export it again from the scanner.")
+            raise InputError(
+                f"The rows and columns of {self.name} are not at right angles; export it again from the scanner."
+            )
         if self.spacing_mm < SIZES_MM[0]:
             raise InputError(f"The slices of {self.name} lie at one position, so it is not a stack.")
 

@@ -18,4 +18,7 @@ class Stopwatch:
         self._stages[name] = time.perf_counter() - start
 
     def seconds(self) -> dict[str, float]:
-        return {name: round(value, 3) for name, value in (self._stages | {"total": time.perf_counter() - self._start}).items()}
+        return {
+            name: round(value, 3)
+            for name, value in (self._stages | {"total": time.perf_counter() - self._start}).items()
+        }

@@ -14,7 +14,9 @@ def convolution(dimensions: int, inputs: int, outputs: int, kernel: int = 3, str
     padding = (kernel - 1) // 2
     if dimensions == 3:
         return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, stride, padding), nn.ReLU(inplace=True))
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+    )
 
 
 class UNet(nn.Module):

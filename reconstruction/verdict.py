@@ -30,18 +30,33 @@ def assess(slices: Slices, fit: Fit, axes: Axes, second_brain: bool) -> Verdict:
     kept = float(slices.areas_mm2 @ (fit.data.slice_weights > REJECTED_WEIGHT).float() / slices.areas_mm2.sum())
     agreement, coverage = _agreement(level, fit), _coverage(level, fit)
     checks = [
-        (agreement, AGREEMENT, f"The stacks do not show the same anatomy after motion correction (agreement {agreement:.2f})."),
+        (
+            agreement,
+            AGREEMENT,
+            f"The stacks do not show the same anatomy after motion correction (agreement {agreement:.2f}).",
+        ),
         (kept, KEPT, f"{1 - kept:.0%} of the acquired brain was rejected for motion or signal loss."),
-        (coverage, COVERAGE, f"Only {coverage:.0%} of the brain was imaged in three planes; the rest is blurred or filled in."),
+        (
+            coverage,
+            COVERAGE,
+            f"Only {coverage:.0%} of the brain was imaged in three planes; the rest is blurred or filled in.",
+        ),
     ]
     reasons = [reason for value, (passing, _), reason in checks if not value >= passing]
     if axes == "scanner":
-        reasons.append("The fetus's own axes are in doubt, so the volume keeps the scanner's: the letters on screen are the mother's.")
+        reasons.append(
+            "The fetus's own axes are in doubt, so the volume keeps the scanner's: "
+            "the letters on screen are the mother's."
+        )
     if second_brain:
         reasons.append("A second fetal brain may be in the images. The volume shows the one that was seen best.")
     failed = any(not value >= usable for value, (_, usable), _ in checks)
     grade: Grade = "fail" if failed else "review" if reasons else "pass"
-    return Verdict(grade, tuple(reasons), {"agreement": round(agreement, 3), "kept": round(kept, 3), "coverage": round(coverage, 3)})
+    return Verdict(
+        grade,
+        tuple(reasons),
+        {"agreement": round(agreement, 3), "kept": round(kept, 3), "coverage": round(coverage, 3)},
+    )
 
 
 def _agreement(level: Level, fit: Fit) -> float:
@@ -63,7 +78,9 @@ def _coverage(level: Level, fit: Fit) -> float:
     operator = SliceOperator(pixels, poses, region.grid, gaussian_taps(fit.thickness_mm, region.grid.voxel_mm))
     normals, inside = poses[:, :3, 2], region.brain > 0
     # Each pixel stands for its own volume, so a voxel that one whole stack crosses scores one along that normal.
-    sizes = [crop.pixel_mm[0] * crop.pixel_mm[1] * crop.spacing_mm / region.grid.voxel_mm**3 for crop in level.samples.crops]
+    sizes = [
+        crop.pixel_mm[0] * crop.pixel_mm[1] * crop.spacing_mm / region.grid.voxel_mm**3 for crop in level.samples.crops
+    ]
     weights = fit.data.slice_weights * poses.new_tensor(sizes)[level.slices.stacks]
     xx, yy, zz, xy, xz, yz = (
         blur(operator.adjoint(pixels.spread(weights * normals[:, i] * normals[:, j])), [1.5] * 3)[inside]
@@ -72,4 +89,6 @@ def _coverage(level: Level, fit: Fit) -> float:
     xx, yy, zz = xx - SEEN, yy - SEEN, zz - SEEN
     minor = xx * yy - xy**2
     determinant = minor * zz + 2 * xy * xz * yz - xx * yz**2 - yy * xz**2
-    return float(((xx > 0) & (minor > 0) & (determinant > 0)).float().mean())  # Sylvester: every eigenvalue is over SEEN
+    return float(
+        ((xx > 0) & (minor > 0) & (determinant > 0)).float().mean()
+    )  # Sylvester: every eigenvalue is over SEEN

@@ -49,7 +49,8 @@ def run(options: Namespace) -> int:
         for file in (PICTURE, REPORT, VOLUME):
             shutil.copy(DataFolder(scratch / "data").result(job.result) / file, out)
     print(f"Verdict: {job.verdict}. {job.reason}")
-    print(f"The PACS received {len(list((out / 'pacs').rglob('*.dcm')))} images: {out / 'pacs'}\nBefore and after: {out / PICTURE}")
+    print(f"The PACS received {len(list((out / 'pacs').rglob('*.dcm')))} images: {out / 'pacs'}")
+    print(f"Before and after: {out / PICTURE}")
     return 0 if job.verdict == "pass" else NOT_PASSED
 
 
@@ -117,4 +118,4 @@ def _follow(folder: DataFolder, node: subprocess.Popen[bytes]) -> Job:
         if job.state in (State.DELIVERED, State.SET_ASIDE, State.FAILED):
             return job
         time.sleep(0.1)
-    raise ChildProcessError("The node stopped unexpectedly.")
+    raise ChildProcessError(f"The node stopped unexpectedly; see {MARKER} in the output folder.")

@@ -28,12 +28,20 @@ def run(options: Namespace) -> int:
         jobs.retry(database, options.job, options.rule)
         print(f"Job {options.job} is queued again.")
     else:
-        print("\n".join(_describe(job, folder) for job in jobs.newest(database, options.last)) or "No exam has arrived yet.")
+        print(
+            "\n".join(_describe(job, folder) for job in jobs.newest(database, options.last))
+            or "No exam has arrived yet."
+        )
     return 0
 
 
 def _describe(job: Job, folder: DataFolder) -> str:
     received = datetime.fromtimestamp(job.received_at).strftime("%Y-%m-%d %H:%M:%S")
-    heading = f"{job.id:>5}  {received}  {job.state:<14}  verdict {job.verdict or '-':<6}  version {job.version}  rule {job.rule or '-'}"
-    notes = [job.reason, *(delivery.reason for delivery in job.deliveries), str(folder.result(job.result)) if job.result else ""]
+    heading = f"{job.id:>5}  {received}  {job.state:<14}  verdict {job.verdict or '-':<6}"
+    heading += f"  version {job.version}  rule {job.rule or '-'}"
+    notes = [
+        job.reason,
+        *(delivery.reason for delivery in job.deliveries),
+        str(folder.result(job.result)) if job.result else "",
+    ]
     return "\n       ".join([heading, *filter(None, notes)])

@@ -44,17 +44,25 @@ def run(options: Namespace) -> int:
     return 0 if result.verdict.grade == "pass" else NOT_PASSED
 
 
-def _from_nifti(paths: Sequence[Path], mask_folder: Path | None, models: Models, settings: Settings, out: Path) -> Reconstruction:
+def _from_nifti(
+    paths: Sequence[Path], mask_folder: Path | None, models: Models, settings: Settings, out: Path
+) -> Reconstruction:
     check_count(len(paths))
     stopwatch = Stopwatch(_announce)
     with stopwatch.stage("read"):
         stacks = [nifti.read_stack(path) for path in paths]
-        masks = [nifti.read_mask(mask_folder / path.name, stack) for path, stack in zip(paths, stacks, strict=True)] if mask_folder else None
+        masks = (
+            [nifti.read_mask(mask_folder / path.name, stack) for path, stack in zip(paths, stacks, strict=True)]
+            if mask_folder
+            else None
+        )
     result = reconstruct(stacks, models, settings, masks, stopwatch)
     with stopwatch.stage("write"):
         write_volume(result, out)
         for stack in stacks:
-            nifti.write(out / MASKS / f"{stack.name}.nii.gz", result.masks[stack.name].T.view(np.uint8), nifti.affine_of(stack))
+            nifti.write(
+                out / MASKS / f"{stack.name}.nii.gz", result.masks[stack.name].T.view(np.uint8), nifti.affine_of(stack)
+            )
     write_report(result, {}, stopwatch.seconds(), out)
     return result
 
@@ -72,8 +80,12 @@ def _from_dicom(paths: Sequence[Path], models: Models, settings: Settings, out: 
 
 
 def _prepare_output(out: Path, inputs: Sequence[Path]) -> None:
-    """An earlier result is removed whole, so that two patients' files never share the folder. Nothing else is touched."""
-    if any(path.resolve() == out.resolve() or path.resolve().is_relative_to((out / name).resolve()) for path in inputs for name in (MASKS, SERIES)):
+    """An earlier result is removed whole, so that two patients never share the folder. Nothing else is touched."""
+    if any(
+        path.resolve() == out.resolve() or path.resolve().is_relative_to((out / name).resolve())
+        for path in inputs
+        for name in (MASKS, SERIES)
+    ):
         raise InputError(f"The result would overwrite its own input in {out}. Choose another --out.")
     if (out / REPORT).exists() and (out / PICTURE).exists():
         for name in (MASKS, SERIES):
@@ -81,7 +93,9 @@ def _prepare_output(out: Path, inputs: Sequence[Path]) -> None:
         for name in (VOLUME, PICTURE, REPORT):
             (out / name).unlink(missing_ok=True)
     if foreign := [name for name in (MASKS, SERIES, VOLUME, REPORT) if (out / name).exists()]:
-        raise InputError(f"{out / foreign[0]} is not part of an earlier result, and would be overwritten. Choose another --out.")
+        raise InputError(
+            f"{out / foreign[0]} is not part of an earlier result, and would be overwritten. Choose another --out."
+        )
     out.mkdir(parents=True, exist_ok=True)
 
 

@@ -18,7 +18,7 @@ from pacs_node.store import leases
 from pacs_node.store.database import open_database
 from pacs_node.store.files import DataFolder
 from pacs_node.work.broker import POLL_S
-from pacs_node.work.supervisor import Supervisor
+from pacs_node.work.supervisor import Supervisor, WorkerError
 from reconstruction.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,8 @@ def run(options: Namespace) -> int:
         while not stopping.wait(POLL_S):
             try:
                 supervisor.tick()
+            except WorkerError:
+                raise
             except Exception as error:  # such as a full disk, from which the node must recover by itself
                 log.error("The workers could not be woken: %s", describe(error))
                 stopping.wait(PAUSE_AFTER_ERROR_S)
@@ -61,5 +63,7 @@ def _locked(folder: DataFolder) -> IO[str]:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError as error:
         lock.close()
-        raise InputError(f"Another node is already serving from {folder.root}; stop it, or choose another data_dir.") from error
+        raise InputError(
+            f"Another node is already serving from {folder.root}; stop it, or choose another data_dir."
+        ) from error
     return lock

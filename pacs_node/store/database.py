@@ -19,7 +19,9 @@ LOCK_WAIT_S = 60
 
 def open_database(path: Path) -> Database:
     """Transactions take the write lock as they begin, so what one has read stays true until it commits."""
-    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": LOCK_WAIT_S}, max_overflow=-1)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), connect_args={"timeout": LOCK_WAIT_S}, max_overflow=-1
+    )
     event.listen(engine, "connect", _prepare)
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
     settings = alembic.config.Config()

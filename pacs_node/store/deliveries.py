@@ -31,4 +31,8 @@ def record_success(database: Database, claimed: Delivery) -> None:
 def record_failure(database: Database, claimed: Delivery, reason: str) -> None:
     with database.begin() as session:
         if delivery := leases.still_held(session, claimed):
-            delivery.due_at, delivery.lease, delivery.reason = time.time() + min(2**delivery.attempts, LONGEST_PAUSE_S), None, reason
+            delivery.due_at, delivery.lease, delivery.reason = (
+                time.time() + min(2**delivery.attempts, LONGEST_PAUSE_S),
+                None,
+                reason,
+            )

@@ -39,11 +39,16 @@ def record_arrival(database: Database, arrival: Arrival, rules: Sequence[Rule]) 
         job = session.scalars(select(Job).where(Job.exam == arrival.exam).order_by(Job.version.desc()).limit(1)).first()
         if job is None or (job.state != State.RECEIVING and arrival.usable):
             version, earlier_rule = (job.version + 1, job.rule) if job else (1, None)
-            job = Job(exam=arrival.exam, version=version, rule=earlier_rule, state=State.RECEIVING, received_at=time.time())
+            job = Job(
+                exam=arrival.exam, version=version, rule=earlier_rule, state=State.RECEIVING, received_at=time.time()
+            )
             session.add(job)
         if job.state == State.RECEIVING:
             rule = next((rule for rule in rules if rule.name in arrival.rules or rule.name == job.rule), None)
-            job.rule, job.due_at = rule.name if rule else None, time.time() + (rule.quiet_seconds if rule else QUIET_SECONDS)
+            job.rule, job.due_at = (
+                rule.name if rule else None,
+                time.time() + (rule.quiet_seconds if rule else QUIET_SECONDS),
+            )
         session.add(Instance(exam=arrival.exam, digest=arrival.digest, version=job.version))
 
 
@@ -63,7 +68,9 @@ def claim(database: Database) -> Job | None:
 
 def digests(database: Database, job: Job) -> Sequence[str]:
     with database.begin() as session:
-        return session.scalars(select(Instance.digest).where(Instance.exam == job.exam, Instance.version <= job.version)).all()
+        return session.scalars(
+            select(Instance.digest).where(Instance.exam == job.exam, Instance.version <= job.version)
+        ).all()
 
 
 def record_result(database: Database, claimed: Job, result: str, verdict: Verdict, destinations: Sequence[str]) -> None:

@@ -43,7 +43,11 @@ def renewing(database: Database, work: Work) -> Iterator[None]:
     def renew() -> None:
         while not done.wait(LEASE_S / 4):
             with database.begin() as session:
-                session.execute(update(table).where(table.id == work.id, table.lease == work.lease).values(due_at=time.time() + LEASE_S))
+                session.execute(
+                    update(table)
+                    .where(table.id == work.id, table.lease == work.lease)
+                    .values(due_at=time.time() + LEASE_S)
+                )
 
     thread = threading.Thread(target=renew, daemon=True)
     thread.start()
@@ -58,4 +62,8 @@ def end_all(database: Database, refund: bool) -> None:
     """For when no worker is running. With `refund`, the attempts that were cut short do not count."""
     with database.begin() as session:
         for table in (Job, Delivery):
-            session.execute(update(table).where(table.lease.is_not(None)).values(due_at=0, lease=None, attempts=table.attempts - int(refund)))
+            session.execute(
+                update(table)
+                .where(table.lease.is_not(None))
+                .values(due_at=0, lease=None, attempts=table.attempts - int(refund))
+            )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import sys
 import threading
@@ -18,19 +17,29 @@ from pacs_node.store.files import DataFolder
 from pacs_node.work.broker import DELIVER, celery_app
 from pacs_node.work.deliver import deliver_next
 
-log = logging.getLogger("pacs_node.work")
-
 
 def main(queue: str) -> None:
     config = Config.model_validate_json(sys.stdin.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     start_logging()
     app, prepared = celery_app(DataFolder(config.data_dir)), cache(partial(_prepare, queue, config))
-    app.task(name=queue)(lambda: prepared()())
+
+    @app.task(name=queue)
+    def do_due_work() -> None:
+        prepared()()
+
     signals.setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
     signals.worker_process_init.connect(lambda **_: prepared(), weak=False)
     # A child process is what lets Celery enforce a time limit, and survive running out of memory.
-    app.Worker(queues=[queue], pool_cls="prefork", concurrency=1, quiet=True, without_heartbeat=True, without_gossip=True, without_mingle=True).start()
+    app.Worker(
+        queues=[queue],
+        pool_cls="prefork",
+        concurrency=1,
+        quiet=True,
+        without_heartbeat=True,
+        without_gossip=True,
+        without_mingle=True,
+    ).start()
 
 
 def _prepare(queue: str, config: Config) -> Callable[[], None]:
@@ -38,12 +47,10 @@ def _prepare(queue: str, config: Config) -> Callable[[], None]:
     database = open_database(DataFolder(config.data_dir).job_table)
     if queue == DELIVER:
         return partial(deliver_next, config, database)
-    from pacs_node.work.reconstruct import reconstruct_next
-    from reconstruction.models import load_models
+    from pacs_node.work import reconstruct  # only this worker loads torch
 
-    models = load_models(config.device)
-    log.info("The networks are loaded, on %s.", models.device)
-    return partial(reconstruct_next, config, database, models)
+    reconstruct.warm_up(config)
+    return partial(reconstruct.reconstruct_next, config, database)
 
 
 def _exit_with_parent() -> None:

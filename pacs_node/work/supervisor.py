@@ -6,6 +6,7 @@ import logging
 import subprocess
 import sys
 import time
+from collections import Counter
 
 from pacs_node.config import Config
 from pacs_node.store import leases
@@ -19,12 +20,20 @@ log = logging.getLogger(__name__)
 WAKE_AGAIN_S = 10.0
 """A message that was lost costs this long."""
 RESTART_PAUSE_S = 5.0
+MOST_FALSE_STARTS = 3
+"""A worker that fails this often in a row as it starts never will start."""
+
+
+class WorkerError(ChildProcessError):
+    """The node must stop: taking exams that it cannot process would be failing silently."""
 
 
 class Supervisor:
     def __init__(self, config: Config, database: Database) -> None:
         self._config, self._database, folder = config, database, DataFolder(config.data_dir)
-        for leftover in folder.root.glob(f"{folder.broker.name}*"):  # old messages say nothing that the job table does not
+        for leftover in folder.root.glob(
+            f"{folder.broker.name}*"
+        ):  # old messages say nothing that the job table does not
             leftover.unlink()
         self._app = celery_app(folder)
         with self._app.connection_for_write() as connection:
@@ -32,6 +41,7 @@ class Supervisor:
                 queue(connection.default_channel).declare()
         self._workers: dict[str, subprocess.Popen[bytes]] = {}
         self._started_at: dict[str, float] = {}
+        self._false_starts = Counter[str]()
         self._woken: dict[str, tuple[object, float]] = {}
 
     def tick(self) -> None:
@@ -54,11 +64,19 @@ class Supervisor:
 
     def _keep_running(self, queue: str) -> None:
         if worker := self._workers.get(queue):
-            if worker.poll() is None or time.monotonic() - self._started_at[queue] < RESTART_PAUSE_S:
+            age_s = time.monotonic() - self._started_at[queue]
+            if worker.poll() is None or age_s < RESTART_PAUSE_S:
                 return
+            self._false_starts[queue] = (
+                self._false_starts[queue] + 1 if worker.returncode > 0 and age_s < 2 * RESTART_PAUSE_S else 0
+            )
+            if self._false_starts[queue] >= MOST_FALSE_STARTS:
+                raise WorkerError(f"The {queue} worker cannot start; its error is in the log above.")
             worker.communicate()
             log.warning("The %s worker ended with code %d, and is started again.", queue, worker.returncode)
-        worker = self._workers[queue] = subprocess.Popen([sys.executable, "-P", "-m", "pacs_node.work", queue], stdin=subprocess.PIPE, bufsize=0)
+        worker = self._workers[queue] = subprocess.Popen(
+            [sys.executable, "-P", "-m", "pacs_node.work", queue], stdin=subprocess.PIPE, bufsize=0
+        )
         self._started_at[queue] = time.monotonic()
         assert worker.stdin is not None
         worker.stdin.write(self._config.model_dump_json().encode() + b"\n")

@@ -17,7 +17,9 @@ LEAST_SHARE = 0.3
 
 def check_count(stacks: int) -> None:
     if not stacks:
-        raise InputError("There is no usable stack. Give at least two stacks of single-shot T2 slices, in different planes.")
+        raise InputError(
+            "There is no usable stack. Give at least two stacks of single-shot T2 slices, in different planes."
+        )
     if stacks > MOST_STACKS:
         raise InputError(f"There are {stacks} stacks, and the limit is {MOST_STACKS}. Give one exam at a time.")
 
@@ -31,12 +33,17 @@ def check_exam(stacks: Sequence[Stack]) -> None:
 
 def reasons_to_drop(stacks: Sequence[Stack], masks: Sequence[np.ndarray]) -> dict[str, str]:
     """Raises if what remains cannot make a volume."""
-    volumes = [np.count_nonzero(mask) * stack.pixel_mm.prod() * stack.spacing_mm for stack, mask in zip(stacks, masks, strict=True)]
+    volumes = [
+        np.count_nonzero(mask) * stack.pixel_mm.prod() * stack.spacing_mm
+        for stack, mask in zip(stacks, masks, strict=True)
+    ]
     dropped = {}
     for stack, mask, volume in zip(stacks, masks, volumes, strict=True):
         if not volume or stack.pixels[mask].mean() <= 0:
             dropped[stack.name] = "the fetal brain was not found in it"
-        elif mask.any((1, 2)).sum() < LEAST_SLICES or volume < LEAST_SHARE * np.percentile([v for v in volumes if v], 75):
+        elif mask.any((1, 2)).sum() < LEAST_SLICES or volume < LEAST_SHARE * np.percentile(
+            [v for v in volumes if v], 75
+        ):
             dropped[stack.name] = "it shows too little of the brain"
     kept = [stack for stack in stacks if stack.name not in dropped]
     if not kept:

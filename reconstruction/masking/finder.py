@@ -65,7 +65,9 @@ def _coarse(stack: Stack, device: torch.device) -> Tensor:
 
 
 def _logits(network: BrainFinder, images: Tensor) -> Tensor:
-    return torch.cat([network(batch) for batch in with_neighbours(images).split(PIXELS_AT_ONCE // images[0].numel() + 1)])
+    return torch.cat(
+        [network(batch) for batch in with_neighbours(images).split(PIXELS_AT_ONCE // images[0].numel() + 1)]
+    )
 
 
 def _points_mm(stack: Stack, shape: Sequence[int], places: np.ndarray) -> np.ndarray:
@@ -106,7 +108,9 @@ def _best_place(candidates: Sequence[_Candidate]) -> list[_Candidate]:
     return max(places, key=_support, default=[])
 
 
-def _close_look(network: BrainFinder, stack: Stack, images: Tensor, centre_mm: np.ndarray, radius_mm: float) -> np.ndarray:
+def _close_look(
+    network: BrainFinder, stack: Stack, images: Tensor, centre_mm: np.ndarray, radius_mm: float
+) -> np.ndarray:
     """The mask at the stack's own resolution, from two more views of the brain's neighbourhood."""
     sides = np.array(images.shape[1:])
     pixel = np.linalg.lstsq(stack.steps_mm.T, centre_mm - stack.origins_mm.mean(0))[0][::-1]

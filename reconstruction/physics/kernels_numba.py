@@ -41,7 +41,9 @@ def moments(
     volumes: Tensor, pixels: Pixels, values: Tensor, weights: Tensor, trials: Tensor, frames: Tensor, taps: Tensor
 ) -> Tensor:
     sums = torch.zeros(len(trials), COLUMNS, COLUMNS, dtype=torch.float64)
-    _moments(*_arrays(volumes, pixels.xy_mm, pixels.starts, values, weights.sqrt(), trials, frames, taps, sums), _threads())
+    _moments(
+        *_arrays(volumes, pixels.xy_mm, pixels.starts, values, weights.sqrt(), trials, frames, taps, sums), _threads()
+    )
     return sums + sums.triu(1).mT
 
 
@@ -85,7 +87,12 @@ def _move(point: Triple, length: np.float32, direction: Triple) -> Triple:
 @_helper
 def _inside(at: Triple, shape: Shape) -> np.bool_:
     low = (at[0] >= ZERO) & (at[1] >= ZERO) & (at[2] >= ZERO)
-    return low & (at[0] < np.float32(shape[0] - 1)) & (at[1] < np.float32(shape[1] - 1)) & (at[2] < np.float32(shape[2] - 1))
+    return (
+        low
+        & (at[0] < np.float32(shape[0] - 1))
+        & (at[1] < np.float32(shape[1] - 1))
+        & (at[2] < np.float32(shape[2] - 1))
+    )
 
 
 @_helper
@@ -123,7 +130,13 @@ def _write(flat: np.ndarray, at: Triple, shape: Shape, value: np.float32) -> Non
 
 @_kernel
 def _forward(
-    volume: np.ndarray, xy: np.ndarray, starts: np.ndarray, frames: np.ndarray, taps: np.ndarray, values: np.ndarray, threads: int
+    volume: np.ndarray,
+    xy: np.ndarray,
+    starts: np.ndarray,
+    frames: np.ndarray,
+    taps: np.ndarray,
+    values: np.ndarray,
+    threads: int,
 ) -> None:
     for thread in numba.prange(threads):
         flat, shape = volume.ravel(), volume.shape
@@ -139,7 +152,9 @@ def _forward(
 
 
 @_kernel
-def _adjoint(values: np.ndarray, xy: np.ndarray, starts: np.ndarray, frames: np.ndarray, taps: np.ndarray, sums: np.ndarray) -> None:
+def _adjoint(
+    values: np.ndarray, xy: np.ndarray, starts: np.ndarray, frames: np.ndarray, taps: np.ndarray, sums: np.ndarray
+) -> None:
     for thread in numba.prange(len(sums)):
         flat, shape = sums[thread].ravel(), sums[thread].shape
         for number in range(thread, len(frames), len(sums)):

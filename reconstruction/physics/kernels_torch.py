@@ -29,7 +29,9 @@ def moments(
     """See `operator.pose_moments`."""
     counts = pixels.counts[trials[:, 0]]
     trial = torch.repeat_interleave(counts)
-    pixel = torch.arange(len(trial), device=trial.device) + (pixels.starts[trials[:, 0]] - counts.cumsum(0) + counts)[trial]
+    pixel = (
+        torch.arange(len(trial), device=trial.device) + (pixels.starts[trials[:, 0]] - counts.cumsum(0) + counts)[trial]
+    )
     xy_mm, frame = pixels.xy_mm[pixel], frames[trial]
     with torch.enable_grad():
         voxels = _tap_voxels(xy_mm, frame, len(taps)).requires_grad_()

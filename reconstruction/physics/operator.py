@@ -28,7 +28,7 @@ def gaussian_taps(thickness_mm: float, voxel_mm: float) -> Tensor:
 
 
 class SliceOperator:
-    """Linear in the volume. `taps` is the profile's shape; its width is that of a Gaussian of each slice's thickness."""
+    """Linear in the volume. `taps` is the profile's shape; its variance is a Gaussian's of the slice's thickness."""
 
     def __init__(self, pixels: Pixels, volume_from_slice: Tensor, grid: Grid, taps: Tensor) -> None:
         self.pixels, self.grid, self._taps = pixels, grid, taps.to(volume_from_slice)
@@ -69,7 +69,9 @@ def _frames(volume_from_slice: Tensor, thickness_mm: Tensor, grid: Grid, taps: T
     along = torch.arange(len(taps), device=taps.device) - (len(taps) - 1) / 2
     tap_mm = thickness_mm / FWHM_PER_SIGMA / (taps @ along**2).sqrt().clamp(min=0.1)
     x, y, normal, origin = volume_from_slice[:, :3].unbind(-1)
-    return torch.stack([x, y, normal * tap_mm[:, None], origin - origin.new_tensor(grid.origin_mm)], dim=1) / grid.voxel_mm
+    return (
+        torch.stack([x, y, normal * tap_mm[:, None], origin - origin.new_tensor(grid.origin_mm)], dim=1) / grid.voxel_mm
+    )
 
 
 def _kernels(*tensors: Tensor) -> ModuleType:

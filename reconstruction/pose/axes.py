@@ -33,7 +33,10 @@ def choose_axes(slices: Slices, placement: Placement, network: SVRMamba | None) 
     poses, votes = placement.volume_from_slice, slices.areas_mm2 * (placement.trust + 1e-3)
     if network is not None:
         brain_from_volume = torch.cat([network.predict(Slices((crop,))) for crop in slices.crops]) @ rigid.invert(poses)
-        by_stack, overall = rigid.consensus(brain_from_volume, slices.membership * votes), rigid.consensus(brain_from_volume, votes[None], 8)
+        by_stack, overall = (
+            rigid.consensus(brain_from_volume, slices.membership * votes),
+            rigid.consensus(brain_from_volume, votes[None], 8),
+        )
         agrees = rigid.angle(by_stack[:, :3, :3] @ overall[:, :3, :3].mT).rad2deg() < AGREE_DEGREES
         if agrees.float() @ slices.membership @ votes >= AGREEING_SHARE * votes.sum():
             return Framed(replace(placement, volume_from_slice=overall @ poses), "fetal", poses.new_zeros(3))

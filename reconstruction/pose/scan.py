@@ -25,7 +25,7 @@ def selective_scan(inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, 
 
 
 class _Recurrence(torch.autograd.Function):
-    """`h[t] = decay[t] * h[t-1] + drive[t]`. Its gradient is the same recurrence backwards, far cheaper than autograd's."""
+    """`h[t] = decay[t] * h[t-1] + drive[t]`. Its gradient is the same recurrence backwards, which is cheap."""
 
     @staticmethod
     def forward(ctx: Any, decay: Tensor, drive: Tensor) -> Tensor:
@@ -64,7 +64,9 @@ class StateSpaceBlock(nn.Module):
         """`tokens` is (length, batch, width); `present`, (length, batch, 1), is zero on padding."""
         inputs, gate = self.expand(self.norm(tokens)).chunk(2, dim=-1)
         padded = functional.pad(inputs * present, (0, 0, 0, 0, 1, 1))
-        inputs = functional.silu(padded[:-2] * self.local[0] + padded[1:-1] * self.local[1] + padded[2:] * self.local[2])
+        inputs = functional.silu(
+            padded[:-2] * self.local[0] + padded[1:-1] * self.local[1] + padded[2:] * self.local[2]
+        )
         steps, write, read = self.select(inputs).split([inputs.shape[-1], STATE, STATE], dim=-1)
         steps = functional.softplus(steps + self.step_bias) * present
         scanned = selective_scan(

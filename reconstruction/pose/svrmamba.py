@@ -107,7 +107,9 @@ class _Stage(nn.Module):
         super().__init__()
         self.embed_proposals = nn.Linear(4 * 9, WIDTH)
         self.block = StateSpaceBlock(WIDTH)
-        self.mix = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH))
+        self.mix = nn.Sequential(
+            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH)
+        )
         self.norm = nn.LayerNorm(WIDTH)
         self.head = nn.Linear(WIDTH, 9 + 3 * 4 + 1)
         nn.init.zeros_(self.head.weight)
@@ -133,7 +135,9 @@ class _Geometry:
         stack_gaps, shot_gaps = (places.transpose(0, 1)[:, :, None] - places.transpose(0, 1)[:, None]).abs().unbind(-1)
         same_stack = (stack_gaps == 0).float()
         nearby = same_stack * torch.exp(-(shot_gaps / NEARBY_SHOTS).clamp(max=20))
-        self.kinship = torch.stack([nearby, same_stack, torch.ones_like(nearby)], dim=1) * present[..., 0].T[:, None, None]
+        self.kinship = (
+            torch.stack([nearby, same_stack, torch.ones_like(nearby)], dim=1) * present[..., 0].T[:, None, None]
+        )
 
     def proposals(self, estimate: Estimate) -> Tensor:
         """(length, exams, 4, 3, 3): a slice's own landmarks, and those by nearby shots, its stack and the exam."""

@@ -49,7 +49,9 @@ def _tokenise_crop(crop: Crop, radius_mm: float, spin: Tensor) -> tuple[Tensor, 
     count, rows, columns = crop.images.shape
     centres_mm = crop.centres_mm
     turn = rigid.rotation_from_vector(functional.pad(spin[None], (2, 0)))
-    scanner_from_token = crop.scanner_from_slice @ rigid.compose(turn.expand(count, 3, 3), functional.pad(centres_mm, (0, 1)))
+    scanner_from_token = crop.scanner_from_slice @ rigid.compose(
+        turn.expand(count, 3, 3), functional.pad(centres_mm, (0, 1))
+    )
 
     window_mm = image_points_mm(SIDE, SIDE, [FIELD_RADII * radius_mm / SIDE] * 2).to(turn) @ turn[:2, :2].T
     half_field_mm = turn.new_tensor([columns * crop.pixel_mm[0], rows * crop.pixel_mm[1]]) / 2

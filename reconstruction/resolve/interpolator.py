@@ -13,7 +13,7 @@ from reconstruction.unet import UNet
 HOLD_SMOOTHNESS = 1.0
 HOLD_STIFFNESS = 0.1
 HOLD_ITERATIONS = 3
-"""What the network's volume fails to explain is put back, smoothed enough to leave the noise behind but not a lesion."""
+"""What the network's volume fails to explain is put back, smoothed enough to leave out noise but not a lesion."""
 
 
 class Interpolator(nn.Module):
@@ -31,7 +31,16 @@ class Interpolator(nn.Module):
         volume = self(evidence_of(fit)[None])[0]
         unexplained = fit.data.values - fit.operator.forward(blur(volume, [fit.blur_mm / fit.grid.voxel_mm] * 3))
         nothing = torch.zeros_like(volume)
-        return volume + solve(fit.operator, unexplained, fit.data.weights, fit.density, nothing, HOLD_SMOOTHNESS, HOLD_ITERATIONS, HOLD_STIFFNESS)
+        return volume + solve(
+            fit.operator,
+            unexplained,
+            fit.data.weights,
+            fit.density,
+            nothing,
+            HOLD_SMOOTHNESS,
+            HOLD_ITERATIONS,
+            HOLD_STIFFNESS,
+        )
 
 
 def smoothed(volume: Tensor) -> Tensor:
@@ -43,4 +52,6 @@ def evidence_of(fit: Fit) -> Tensor:
     """(4, x, y, z): the volume, how noisy each voxel is, and the blur along and across the slices."""
     noise = 8 * fit.data.noise / (fit.density + 0.05).sqrt()
     one = torch.ones_like(noise)
-    return torch.stack([fit.volume, noise.log1p() - 0.5, one * 3 * (fit.blur_mm - 0.55), one * (fit.thickness_mm - 3.5) / 3])
+    return torch.stack(
+        [fit.volume, noise.log1p() - 0.5, one * 3 * (fit.blur_mm - 0.55), one * (fit.thickness_mm - 3.5) / 3]
+    )

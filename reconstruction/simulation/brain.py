@@ -34,14 +34,24 @@ class Brain:
     @classmethod
     def from_volume(cls, volume: np.ndarray, voxel_mm: float) -> Brain:
         """From a brain-only volume whose axes run right, anterior and superior."""
-        volume = np.pad((volume / np.percentile(volume[volume > 0], 99.9)).astype(np.float32), round(SURROUND_MM / voxel_mm))
+        volume = np.pad(
+            (volume / np.percentile(volume[volume > 0], 99.9)).astype(np.float32), round(SURROUND_MM / voxel_mm)
+        )
         inside = ndimage.binary_fill_holes(volume[::2, ::2, ::2] > BACKGROUND)
-        depth = np.where(inside, 0.5 - ndimage.distance_transform_edt(inside), ndimage.distance_transform_edt(~inside) - 0.5)
+        depth = np.where(
+            inside, 0.5 - ndimage.distance_transform_edt(inside), ndimage.distance_transform_edt(~inside) - 0.5
+        )
         coarse = torch.from_numpy(ndimage.gaussian_filter(2 * voxel_mm * depth, 0.6)).float()
-        fine = functional.interpolate(coarse[None, None], [2 * n - 1 for n in coarse.shape], mode="trilinear", align_corners=True)
+        fine = functional.interpolate(
+            coarse[None, None], [2 * n - 1 for n in coarse.shape], mode="trilinear", align_corners=True
+        )
         x, y, z = fine.shape[2:]
         origin_mm = -voxel_mm * np.round(2 * np.argwhere(inside).mean(0))
-        return cls(torch.from_numpy(volume[:x, :y, :z].copy()), fine[0, 0], Grid((x, y, z), voxel_mm, tuple(origin_mm.tolist())))
+        return cls(
+            torch.from_numpy(volume[:x, :y, :z].copy()),
+            fine[0, 0],
+            Grid((x, y, z), voxel_mm, tuple(origin_mm.tolist())),
+        )
 
     @cached_property
     def radius_mm(self) -> float:

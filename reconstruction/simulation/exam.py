@@ -28,7 +28,9 @@ class PhantomExam:
         return [replace(part.stack, pixels=np.round(FLUID_LEVEL * part.stack.pixels)) for part in self.parts]
 
 
-def phantom_exam(seed: int, protocol: Protocol = Protocol(), motion: Motion = Motion(), size: float = 1.0) -> PhantomExam:  # noqa: B008 (frozen)
+def phantom_exam(
+    seed: int, protocol: Protocol = Protocol(), motion: Motion = Motion(), size: float = 1.0
+) -> PhantomExam:
     rng = np.random.default_rng(seed)
     brain = phantom_brain(rng, size)
     return PhantomExam(brain, scan(whole_head(brain, rng), phantom_womb(rng), protocol, motion, rng))

@@ -29,14 +29,19 @@ def phantom_brain(rng: np.random.Generator, size: float = 1.0) -> Brain:
         return ellipsoid_depth(folded, centre, radii)
 
     lobes = _blend(part((11, 1, 9), (20, 41, 22)), part((19, 1, -10), (12, 23, 11)), part((13, -22, 2), (18, 21, 18)))
-    cerebellum, stem = part((7, -19, -21), (12, 9, 8)), _blend(part((0, -4, -22), (5, 5, 17)), part((0, -2, -19), (7, 7, 7)))
+    cerebellum, stem = (
+        part((7, -19, -21), (12, 9, 8)),
+        _blend(part((0, -4, -22), (5, 5, 17)), part((0, -2, -19), (7, 7, 7))),
+    )
     cavity = _blend(lobes - 3, cerebellum - 3.5, stem - 2.5, part((0, 0, 6), (24, 42, 26)))
     midline = torch.maximum(folded[..., 0] - 1, -part((0, 2, -1), (30, 21, 14)))
     cerebrum = torch.maximum(lobes, -torch.minimum(midline, part((31, 7, -1), (9, 13, 3))))
     sulci = torch.exp(-((smooth_field(grid.shape, 15 * size / VOXEL_MM, rng)[0] / 0.3) ** 2))
     cerebrum = cerebrum + rng.uniform(1.5, 4) * sulci * (lobes > -8)
     wide = rng.uniform(0, 1.2)
-    ventricles = _blend(part((7, 9, 8), (3, 15, 3)), part((14, -13, 4), (4, 10, 5)), part((16, -24, 1), (3.5, 9, 4))) - wide
+    ventricles = (
+        _blend(part((7, 9, 8), (3, 15, 3)), part((14, -13, 4), (4, 10, 5)), part((16, -24, 1), (3.5, 9, 4))) - wide
+    )
     layers = [
         (cavity, FLUID),
         (cerebrum, CORTEX),

@@ -52,7 +52,9 @@ class SimulatedStack:
     """(slices, 4, 4): the truth."""
 
 
-def scan(head: Head, womb: Womb | None, protocol: Protocol, motion: Motion, rng: np.random.Generator) -> list[SimulatedStack]:
+def scan(
+    head: Head, womb: Womb | None, protocol: Protocol, motion: Motion, rng: np.random.Generator
+) -> list[SimulatedStack]:
     """Stacks in turn through three planes, each planned on where the head lay after the one before."""
     scanner_from_brain = transform(Rotation.random(rng=rng), np.zeros(3))
     shading_per_mm = torch.from_numpy(rng.normal(0, protocol.shading_per_mm, 3)).float()
@@ -70,21 +72,33 @@ def scan(head: Head, womb: Womb | None, protocol: Protocol, motion: Motion, rng:
         if womb is not None:
             images = images + (1 - opacity) * womb(points)
         images = _receive(images * torch.exp(points @ shading_per_mm), path.jerks[blank.shots], protocol, rng)
-        stacks.append(SimulatedStack(replace(blank, pixels=images.numpy()), depth_mm.numpy(), opacity.numpy(), brain_from_scanner))
+        stacks.append(
+            SimulatedStack(replace(blank, pixels=images.numpy()), depth_mm.numpy(), opacity.numpy(), brain_from_scanner)
+        )
     return stacks
 
 
-def _plan(name: str, head: Head, plane: int, scanner_from_brain: np.ndarray, protocol: Protocol, rng: np.random.Generator) -> Stack:
+def _plan(
+    name: str, head: Head, plane: int, scanner_from_brain: np.ndarray, protocol: Protocol, rng: np.random.Generator
+) -> Stack:
     axes = np.roll(np.eye(3), 2 - plane, axis=1) * [1, *[rng.choice([-1, 1])] * 2]
     tilt = Rotation.from_rotvec(rng.normal(0, protocol.planning_degrees, 3), degrees=True)
     spin = Rotation.from_rotvec([0, 0, rng.uniform(0, 2 * np.pi)])
     axes = scanner_from_brain[:3, :3] @ axes @ (tilt * spin).as_matrix()
     count = int((np.ptp(head.brain.extent_mm[:, plane]) + rng.uniform(4, 20)) / protocol.spacing_mm) + 1
     steps_mm = axes[:, :2].T * protocol.pixel_mm
-    centre_mm = scanner_from_brain[:3, :3] @ head.brain.extent_mm.mean(0) + scanner_from_brain[:3, 3] + rng.normal(0, 2, 3)
+    centre_mm = (
+        scanner_from_brain[:3, :3] @ head.brain.extent_mm.mean(0) + scanner_from_brain[:3, 3] + rng.normal(0, 2, 3)
+    )
     along_mm = (np.arange(count) - (count - 1) / 2) * protocol.spacing_mm * rng.choice([-1, 1])
     origins_mm = centre_mm - steps_mm.sum(0) * (protocol.matrix - 1) / 2 + along_mm[:, None] * axes[:, 2]
-    blank = Stack(name, np.empty((count, protocol.matrix, protocol.matrix), np.float32), origins_mm, steps_mm, protocol.thickness_mm)
+    blank = Stack(
+        name,
+        np.empty((count, protocol.matrix, protocol.matrix), np.float32),
+        origins_mm,
+        steps_mm,
+        protocol.thickness_mm,
+    )
     return replace(blank, times_s=SHOT_S * blank.shots)
 
 
@@ -97,11 +111,15 @@ def _scanner_from_slice(stack: Stack) -> np.ndarray:
 
 def _scanner_points(stack: Stack, scanner_from_slice: np.ndarray) -> Tensor:
     frames = torch.from_numpy(scanner_from_slice).float()
-    in_plane = image_points_mm(stack.pixels.shape[1], stack.pixels.shape[2], stack.pixel_mm.tolist()) @ frames[0, :3, :2].T
+    in_plane = (
+        image_points_mm(stack.pixels.shape[1], stack.pixels.shape[2], stack.pixel_mm.tolist()) @ frames[0, :3, :2].T
+    )
     return in_plane + frames[:, None, None, :3, 3]
 
 
-def _excite(head: Head, stack: Stack, brain_from_slice: np.ndarray, protocol: Protocol) -> tuple[Tensor, Tensor, Tensor]:
+def _excite(
+    head: Head, stack: Stack, brain_from_slice: np.ndarray, protocol: Protocol
+) -> tuple[Tensor, Tensor, Tensor]:
     """The head's signal, opacity and depth at every pixel."""
     shape, grid, poses = stack.pixels.shape, head.brain.grid, torch.from_numpy(brain_from_slice).float()
     width_mm = protocol.thickness_mm * protocol.profile_width
@@ -115,7 +133,9 @@ def _excite(head: Head, stack: Stack, brain_from_slice: np.ndarray, protocol: Pr
 
 def _receive(images: Tensor, jerks: np.ndarray, protocol: Protocol, rng: np.random.Generator) -> Tensor:
     """Blur, slice gain, the signal void of a head that moves during its shot, and Rician noise."""
-    images = blur(images, [IN_PLANE_FWHM_PIXELS / FWHM_PER_SIGMA] * 2) * (1 + protocol.gain_spread * noise((len(images), 1, 1), rng))
+    images = blur(images, [IN_PLANE_FWHM_PIXELS / FWHM_PER_SIGMA] * 2) * (
+        1 + protocol.gain_spread * noise((len(images), 1, 1), rng)
+    )
     xy_mm = image_points_mm(protocol.matrix, protocol.matrix, [protocol.pixel_mm] * 2)
     for index in np.flatnonzero(jerks):
         distance_mm = (xy_mm - 20 * noise([2], rng)).norm(dim=-1)

@@ -19,14 +19,18 @@ TASKS = {"finder": FinderTask, "svrmamba": PoseTask, "interpolator": Interpolato
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m reconstruction.training", description="Train one network, resumably.")
+    parser = argparse.ArgumentParser(
+        prog="python -m reconstruction.training", description="Train one network, resumably."
+    )
     parser.add_argument("network", choices=TASKS)
     parser.add_argument("data", type=Path, help="a file made by python -m reconstruction.training.pack")
     parser.add_argument("run", type=Path, help="a folder for the checkpoint and best.safetensors")
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--rate", type=float, default=3e-3, help="the peak learning rate")
     parser.add_argument("--start-from", type=Path, help="weights to begin with, such as the shipped ones")
-    parser.add_argument("--hold-out", nargs="*", default=[], metavar="SUBJECT", help="real subjects to validate the finder on")
+    parser.add_argument(
+        "--hold-out", nargs="*", default=[], metavar="SUBJECT", help="real subjects to validate the finder on"
+    )
     parser.add_argument("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")

@@ -33,11 +33,16 @@ class FinderTask:
         heads = Pool(lambda: _head(data.brains[rng.integers(len(data.brains))], rng), size=120, reuse=3, rng=rng)
         self._simulated = Pool(lambda: self._simulate(heads.draw(), rng), size=400, reuse=40, rng=rng)
         fixed = np.random.default_rng(0)
-        self._validation = data.validation_stacks or [self._simulate(_head(brain, fixed), fixed) for brain in data.validation_brains * 4]
+        self._validation = data.validation_stacks or [
+            self._simulate(_head(brain, fixed), fixed) for brain in data.validation_brains * 4
+        ]
 
     def loss(self) -> Tensor:
         rng = self._rng
-        stacks = [self._real_stack(rng) if self._real and rng.random() < REAL_SHARE else self._simulated.draw() for _ in range(BATCH)]
+        stacks = [
+            self._real_stack(rng) if self._real and rng.random() < REAL_SHARE else self._simulated.draw()
+            for _ in range(BATCH)
+        ]
         crops = torch.stack([_random_crop(stack, rng) for stack in stacks])
         logits, truth = self.network(_vary(crops[:, :3], rng).to(self._device)), crops[:, 3].to(self._device)
         return 3 * functional.binary_cross_entropy_with_logits(logits, truth) + 1 - _dice(logits.sigmoid(), truth)
@@ -46,7 +51,9 @@ class FinderTask:
         dice: dict[str, list[float]] = {}
         for stack in self._validation:
             found = self.network(with_neighbours(stack.images).to(self._device)).cpu() > 0
-            dice.setdefault(f"dice_{stack.subject}", []).append(float(_dice(found.float(), (stack.masks > 0.5).float())))
+            dice.setdefault(f"dice_{stack.subject}", []).append(
+                float(_dice(found.float(), (stack.masks > 0.5).float()))
+            )
         means = {subject: float(np.mean(scores)) for subject, scores in dice.items()}
         return {"missed": 1 - float(np.mean(list(means.values())))} | means
 
@@ -59,7 +66,15 @@ class FinderTask:
     def _simulate(self, head: Head, rng: np.random.Generator) -> RealStack:
         bare, thickness_mm = head.intensity is head.brain.intensity, rng.uniform(2, 6)
         womb: Womb | None = None if bare or (self._real and rng.random() < 0.75) else self._wombs.draw()
-        protocol = Protocol(1, 0.7 * PIXEL_MM, 128, thickness_mm, thickness_mm, rng.uniform(0.003, 0.06 if bare else 0.02), planning_degrees=20)
+        protocol = Protocol(
+            1,
+            0.7 * PIXEL_MM,
+            128,
+            thickness_mm,
+            thickness_mm,
+            rng.uniform(0.003, 0.06 if bare else 0.02),
+            planning_degrees=20,
+        )
         (simulated,) = scan(head, womb, protocol, Motion.random(rng), rng)
         layers = torch.from_numpy(np.stack([simulated.stack.pixels, simulated.opacity, simulated.depth_mm], axis=1))
         images, opacity, depth_mm = functional.interpolate(layers, scale_factor=0.7, mode="bilinear").unbind(1)

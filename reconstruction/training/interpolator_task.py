@@ -35,7 +35,9 @@ class InterpolatorTask:
 
     def __init__(self, data: TrainingData, device: torch.device, rng: np.random.Generator) -> None:
         self.network, self._device, self._rng = Interpolator().to(device), device, rng
-        self._examples = Pool(lambda: _example(data.brains[rng.integers(len(data.brains))], rng), size=100, reuse=250, rng=rng)
+        self._examples = Pool(
+            lambda: _example(data.brains[rng.integers(len(data.brains))], rng), size=100, reuse=250, rng=rng
+        )
         fixed = np.random.default_rng(0)
         self._validation = [_example(brain, fixed) for brain in data.validation_brains]
 
@@ -48,7 +50,10 @@ class InterpolatorTask:
         examples = [example[None].to(self._device).float() for example in self._validation]
         with_network = [float(_error(self.network(example[:, :4]), example)) for example in examples]
         without = [float(_error(smoothed(example[:, 0]), example)) for example in examples]
-        return {"error": float(np.mean(with_network)), "gain_db": float(20 * np.log10(np.divide(without, with_network)).mean())}
+        return {
+            "error": float(np.mean(with_network)),
+            "gain_db": float(20 * np.log10(np.divide(without, with_network)).mean()),
+        }
 
 
 def _error(volumes: Tensor, examples: Tensor) -> Tensor:
@@ -82,7 +87,9 @@ def _example(source: Brain, rng: np.random.Generator) -> Tensor:
     )
     exam = scan(head, None, protocol, replace(Motion.random(rng), pause_degrees=5, jerk_chance=0.03), rng)
     slices = prepare_slices([part.stack for part in exam], [part.depth_mm < 0.5 for part in exam], torch.device("cpu"))
-    truth = np.concatenate([part.brain_from_scanner[crop.indices] for part, crop in zip(exam, slices.crops, strict=True)])
+    truth = np.concatenate(
+        [part.brain_from_scanner[crop.indices] for part, crop in zip(exam, slices.crops, strict=True)]
+    )
     slips = noise((len(slices), 6), rng) * rng.uniform(0.02, 0.15) / torch.tensor([rigid.LEVER_MM] * 3 + [1] * 3)
     poses = rigid.nudge(torch.from_numpy(truth).float() @ slices.scanner_from_slice, slips)
     # Without pose adjustments the coarse stage has settled after two rounds.
@@ -102,4 +109,8 @@ def _finer(source: Brain, rng: np.random.Generator) -> Brain:
     scale = rng.uniform(max(0.72, min(1.0, 23 / source.radius_mm)), 1.001)
     x, y, z = (scale * start for start in source.grid.origin_mm)
     sharp = source.intensity + rng.uniform(0.3, 1.0) * (source.intensity - blur(source.intensity, [0.6] * 3))
-    return Brain(sharp.clamp(min=0), scale * source.depth_mm, replace(source.grid, voxel_mm=scale * source.grid.voxel_mm, origin_mm=(x, y, z)))
+    return Brain(
+        sharp.clamp(min=0),
+        scale * source.depth_mm,
+        replace(source.grid, voxel_mm=scale * source.grid.voxel_mm, origin_mm=(x, y, z)),
+    )

@@ -53,20 +53,29 @@ def train(task: Task, run: Path, steps: int, rate: float, start_from: Path | Non
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min(1, step / WARM_UP_STEPS, (steps + 1 - step) / (COOL_DOWN * steps))
+            optimiser.param_groups[0]["lr"] = rate * min(
+                1, step / WARM_UP_STEPS, (steps + 1 - step) / (COOL_DOWN * steps)
+            )
             optimiser.step()
         losses.append(loss.item())
         if step % CHECK_EVERY == 0 or step == steps:
             network.eval()
             with torch.no_grad():
                 scores = task.validate()
-            log.info("step %d loss %.4f %s", step, sum(losses) / len(losses), " ".join(f"{k} {v:.4f}" for k, v in scores.items()))
+            log.info(
+                "step %d loss %.4f %s",
+                step,
+                sum(losses) / len(losses),
+                " ".join(f"{k} {v:.4f}" for k, v in scores.items()),
+            )
             losses.clear()
             if (score := next(iter(scores.values()))) <= best:
                 best = score
                 save_file({key: value.cpu().contiguous() for key, value in network.state_dict().items()}, best_weights)
             states = [optimiser.state_dict() for optimiser in optimisers]
-            torch.save({"network": network.state_dict(), "optimisers": states, "step": step, "best": best}, run / "partial.pt")
+            torch.save(
+                {"network": network.state_dict(), "optimisers": states, "step": step, "best": best}, run / "partial.pt"
+            )
             (run / "partial.pt").replace(checkpoint)
     return best_weights
 

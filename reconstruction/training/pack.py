@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 from pathlib import Path
 
 import nibabel
@@ -44,9 +45,23 @@ def _pack_stack(path: Path, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
     mask = nifti.read_mask(mask_path, stack)
     lit = (stack.pixels * mask).sum((1, 2)) >= BLACK_SLICE * stack.pixels[mask].mean() * mask.sum((1, 2))
     rows, columns = np.round(stack.pixels.shape[1:] * stack.pixel_mm[::-1] / PIXEL_MM).astype(int).tolist()
-    images, masks = (resize(torch.from_numpy(array[lit]).float(), rows, columns).numpy() for array in (stack.pixels, mask))
+    images, masks = (
+        resize(torch.from_numpy(array[lit]).float(), rows, columns).numpy() for array in (stack.pixels, mask)
+    )
     return _bytes(np.sqrt(images.clip(0) / images.max())), _bytes(masks)
 
 
 def _bytes(unit: np.ndarray) -> np.ndarray:
     return np.round(255 * unit.clip(0, 1)).astype(np.uint8)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m reconstruction.training.pack", description=__doc__)
+    parser.add_argument("brains", type=Path, help="a folder of brain-only volumes in standard pose")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--exams", type=Path, help="a folder of SUBJECT/stacks and SUBJECT/masks, for the brain finder")
+    options = parser.parse_args()
+    try:
+        pack(options.brains, options.exams, options.out)
+    except InputError as error:
+        parser.error(str(error))

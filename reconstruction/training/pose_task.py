@@ -47,7 +47,9 @@ class PoseTask:
         sizes = in_scan_order(tokens, [seen.features[:, 3] for seen in tokens])
         losses = []
         for estimate in self.network(tokens):
-            error = ((estimate.landmarks - truth).square().sum(-1) + 1e-5).sqrt() @ truth.new_tensor([1, 1, CENTRE_WEIGHT])
+            error = ((estimate.landmarks - truth).square().sum(-1) + 1e-5).sqrt() @ truth.new_tensor(
+                [1, 1, CENTRE_WEIGHT]
+            )
             surprise = error.detach() * torch.exp(-estimate.log_error) + estimate.log_error - error.detach().log() - 1
             losses.append(((error + 0.1 * surprise) * sizes).sum() / sizes.sum())
         return losses[-1] + 0.3 * sum(losses[:-1])
@@ -56,15 +58,23 @@ class PoseTask:
         degrees, shifts_mm = [], []
         for exam in self._validation:
             slices = self._on_device(exam.slices)
-            error = (self.network.predict(slices) @ rigid.invert(slices.scanner_from_slice)).cpu() @ rigid.invert(exam.brain_from_scanner)
+            error = (self.network.predict(slices) @ rigid.invert(slices.scanner_from_slice)).cpu() @ rigid.invert(
+                exam.brain_from_scanner
+            )
             large = exam.slices.areas_mm2 > 0.1 * exam.slices.areas_mm2.max()
             degrees.append(rigid.angle(error[large, :3, :3]).rad2deg())
             shifts_mm.append(error[large, :3, 3].norm(dim=1))
         turns, shifts = torch.cat(degrees), torch.cat(shifts_mm)
-        return {"mean_degrees": float(turns.mean()), "median_degrees": float(turns.median()), "median_mm": float(shifts.median())}
+        return {
+            "mean_degrees": float(turns.mean()),
+            "median_degrees": float(turns.median()),
+            "median_mm": float(shifts.median()),
+        }
 
     def _tokens(self, exam: Exam, rng: np.random.Generator) -> Tokens:
-        crops = tuple(replace(crop, images=crop.images ** float(np.exp(rng.normal(0, 0.2)))) for crop in exam.slices.crops)
+        crops = tuple(
+            replace(crop, images=crop.images ** float(np.exp(rng.normal(0, 0.2)))) for crop in exam.slices.crops
+        )
         spins = torch.tensor(rng.uniform(0, 2 * np.pi, len(crops)), dtype=torch.float32, device=self._device)
         return tokenise(self._on_device(Slices(crops)), spins)
 
