@@ -10,7 +10,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from reconstruction.masking.network import PIXEL_MM, BrainFinder, with_neighbours
+from reconstruction.masking.network import PIXEL_MM, BrainFinder, coarse_shape, with_neighbours
 from reconstruction.physics.filters import resize
 from reconstruction.stack import Stack
 
@@ -60,8 +60,7 @@ def find_brain(stacks: Sequence[Stack], network: BrainFinder, device: torch.devi
 
 
 def _coarse(stack: Stack, device: torch.device) -> Tensor:
-    rows, columns = np.ceil(stack.pixels.shape[1:] * stack.pixel_mm[::-1] / PIXEL_MM).astype(int).tolist()
-    return resize(torch.from_numpy(stack.pixels).to(device), rows, columns).clamp(min=0)
+    return resize(torch.from_numpy(stack.pixels).to(device), *coarse_shape(stack)).clamp(min=0)
 
 
 def _logits(network: BrainFinder, images: Tensor) -> Tensor:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from reconstruction.physics.filters import blur
+from reconstruction.stack import Stack
 from reconstruction.unet import UNet
 
 PIXEL_MM = 2.0
@@ -26,6 +29,12 @@ class BrainFinder(nn.Module):
         local = blur(mean, sigmas) / blur(torch.ones_like(mean[:1]), sigmas)
         scale = local + 0.1 * mean.mean((2, 3), keepdim=True) + 1e-6
         return self.unet(2 * torch.log1p(triplets / scale) - 1.2)
+
+
+def coarse_shape(stack: Stack) -> tuple[int, int]:
+    """The stack's rows and columns at the network's pixel size."""
+    _, rows, columns = stack.pixels.shape
+    return math.ceil(rows * stack.pixel_mm[1] / PIXEL_MM), math.ceil(columns * stack.pixel_mm[0] / PIXEL_MM)
 
 
 def with_neighbours(images: Tensor) -> Tensor:

@@ -5,6 +5,9 @@ Everything is float32, and indices are unsigned so that Numba emits no test for 
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 import torch
@@ -19,7 +22,7 @@ BLOCK = 128
 """Pixels whose columns are multiplied at a time: long enough for vector units, short enough for the first cache."""
 ZERO, ONE, NEXT = np.float32(0), np.float32(1), np.uint64(1)
 
-_kernel = numba.njit(parallel=True, fastmath=True, cache=True, nogil=True)
+_kernel: Callable[..., Any] = numba.njit(parallel=True, fastmath=True, cache=True, nogil=True)
 _helper = numba.njit(forceinline=True, fastmath=True)
 
 

@@ -68,7 +68,7 @@ class Brain:
     def halved(self) -> Brain:
         intensity, depth_mm = functional.avg_pool3d(torch.stack([self.intensity, self.depth_mm]), 2)
         x, y, z = (start + self.grid.voxel_mm / 2 for start in self.grid.origin_mm)
-        return Brain(intensity, depth_mm, Grid((*intensity.shape,), 2 * self.grid.voxel_mm, (x, y, z)))  # type: ignore[arg-type]
+        return Brain(intensity, depth_mm, Grid((*intensity.shape,), 2 * self.grid.voxel_mm, (x, y, z)))
 
 
 def individual(source: Brain, voxel_mm: float, margin_mm: float, rng: np.random.Generator) -> Brain:

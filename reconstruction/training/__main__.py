@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ import torch
 from reconstruction.training.data import load_packed
 from reconstruction.training.finder_task import FinderTask
 from reconstruction.training.interpolator_task import InterpolatorTask
-from reconstruction.training.loop import train
+from reconstruction.training.loop import Task, train
 from reconstruction.training.pose_task import PoseTask
 
-TASKS = {"finder": FinderTask, "svrmamba": PoseTask, "interpolator": InterpolatorTask}
+TASKS: dict[str, Callable[..., Task]] = {"finder": FinderTask, "svrmamba": PoseTask, "interpolator": InterpolatorTask}
 
 
 def main() -> None:

@@ -43,7 +43,7 @@ class InterpolatorTask:
 
     def loss(self) -> Tensor:
         patches = torch.stack([_random_patch(self._examples.draw(), self._rng) for _ in range(BATCH)]).to(self._device)
-        inner = (..., *[slice(BORDER, -BORDER)] * 3)
+        inner = np.s_[..., BORDER:-BORDER, BORDER:-BORDER, BORDER:-BORDER]
         return 10 * _error(self.network(patches[:, :4])[inner], patches[inner]).mean()
 
     def validate(self) -> dict[str, float]:

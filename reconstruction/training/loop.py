@@ -82,7 +82,8 @@ def train(task: Task, run: Path, steps: int, rate: float, start_from: Path | Non
 
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the hidden layers' weights; Adam for inputs, outputs, biases and gains."""
-    hidden, others = [], []
+    hidden: list[Tensor] = []
+    others: list[Tensor] = []
     for name, parameter in network.named_parameters():
         is_hidden = parameter.ndim > 1 and name.endswith("weight") and "head" not in name and "embed" not in name
         (hidden if is_hidden else others).append(parameter)

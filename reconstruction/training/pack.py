@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from reconstruction import nifti
 from reconstruction.errors import InputError
-from reconstruction.masking.network import PIXEL_MM
+from reconstruction.masking.network import coarse_shape
 from reconstruction.physics.filters import resize
 from reconstruction.training.data import VOXEL_MM
 
@@ -44,7 +44,7 @@ def _pack_stack(path: Path, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
     stack = nifti.read_stack(path)
     mask = nifti.read_mask(mask_path, stack)
     lit = (stack.pixels * mask).sum((1, 2)) >= BLACK_SLICE * stack.pixels[mask].mean() * mask.sum((1, 2))
-    rows, columns = np.round(stack.pixels.shape[1:] * stack.pixel_mm[::-1] / PIXEL_MM).astype(int).tolist()
+    rows, columns = coarse_shape(stack)
     images, masks = (
         resize(torch.from_numpy(array[lit]).float(), rows, columns).numpy() for array in (stack.pixels, mask)
     )
