@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import math
 import zlib
@@ -54,7 +55,8 @@ def read_array(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def read_stack(path: Path) -> Stack:
     """Slices run along the third axis. Without a sidecar they are taken to be as thick as they are far apart."""
     data, affine = read_array(path)
-    thickness_mm, times_s = _read_sidecar(path.with_name(f"{stem(path)}.json"), data.shape[2])
+    sidecars = sorted(path.parent.glob(f"{glob.escape(stem(path))}.[jJ][sS][oO][nN]"))
+    thickness_mm, times_s = _read_sidecar(sidecars[-1], data.shape[2]) if sidecars else (None, None)
     return Stack(
         name=stem(path),
         pixels=np.ascontiguousarray(data.T),
@@ -94,8 +96,6 @@ def write(path: Path, data: np.ndarray, affine: np.ndarray, description: str = "
 
 
 def _read_sidecar(path: Path, slices: int) -> tuple[float | None, np.ndarray | None]:
-    if not path.exists():
-        return None, None
     try:
         fields = dict(json.loads(path.read_bytes()))
         thickness, timing = fields.get("SliceThickness"), fields.get("SliceTiming")

@@ -18,6 +18,8 @@ from reconstruction.stack import Stack
 
 RADII_MM = (12.0, 75.0)
 """A brain of 16 weeks and a newborn's lie well within these."""
+BRIGHTEST = 6.0
+"""Times the brain's mean. Fluid is about two, so only spikes are clipped."""
 CROP_MARGIN_MM = 10.0
 """Kept around a stack's masks, so that brain which one mask missed can still be used."""
 
@@ -127,7 +129,7 @@ def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
     axes = torch.tensor(stack.axes).expand(len(indices), 3, 3)
     return Crop(
         name=stack.name,
-        images=torch.from_numpy(images / np.float32(brightness)).to(device),
+        images=torch.from_numpy(images / np.float32(brightness)).to(device).clamp(-1, BRIGHTEST),
         masks=torch.from_numpy(masks).to(device).float(),
         pixel_mm=(float(stack.pixel_mm[0]), float(stack.pixel_mm[1])),
         thickness_mm=stack.thickness_mm,

@@ -56,6 +56,8 @@ def _run(job: Job, config: Config, database: Database) -> None:
         exam = read_exam([folder.instance(job.exam, digest) for digest in sorted(jobs.digests(database, job))])
     if any(map(cannot_be_pregnant, exam.headers.values())):
         raise InputError("The patient is male or a young child, so this is not a fetal exam.")
+    for unfinished in folder.result(name).parent.glob(f"{job.id}-*"):  # left by an attempt that was killed
+        shutil.rmtree(unfinished)
     try:
         result = process_exam(
             exam, models, rule.reconstruction, folder.result(name), stopwatch, rule.planes, job.version
