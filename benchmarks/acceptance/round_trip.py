@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
+import SimpleITK
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.association import Association
@@ -50,8 +50,8 @@ def volume_files(out: Path) -> list[str]:
     """The longest MR series that reached PACS, once each of them has proved a whole derived volume."""
     sent = {pydicom.dcmread(path, stop_before_pixels=True).SeriesInstanceUID for path in (out / "sent").rglob("*.dcm")}
     volumes = []
-    for uid in sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(out / "pacs")):
-        files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(out / "pacs"), uid)
+    for uid in SimpleITK.ImageSeriesReader.GetGDCMSeriesIDs(str(out / "pacs")):
+        files = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(out / "pacs"), uid)
         images = [pydicom.dcmread(path, stop_before_pixels=True) for path in files]
         if images[0].SOPClassUID != MRImageStorage:
             continue
@@ -122,7 +122,7 @@ rules:
         pacs.shutdown()
 
     counts, files = Counter(series.values()), volume_files(out)
-    sitk.WriteImage(sitk.ReadImage(files), out / "volume.nii.gz")
+    SimpleITK.WriteImage(SimpleITK.ReadImage(files), out / "volume.nii.gz")
     source, derived = pydicom.dcmread(next((out / "sent").rglob("*.dcm"))), pydicom.dcmread(files[0])
     identity = ("PatientName", "PatientID", "StudyInstanceUID", "AccessionNumber")
     return {

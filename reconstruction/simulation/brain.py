@@ -94,7 +94,8 @@ def repainted(source: Brain, margin_mm: float, rng: np.random.Generator) -> Brai
 
 
 def _painted(intensity: Tensor, depth_mm: Tensor, grid: Grid, rng: np.random.Generator) -> Brain:
-    return Brain(_with_lesions(_with_contrast(intensity, grid.voxel_mm, rng), depth_mm, grid, rng), depth_mm, grid)
+    brain = Brain(_with_contrast(intensity, grid.voxel_mm, rng), depth_mm, grid)
+    return with_lesions(brain, rng.choice([0, 2, 6, 20]), 2.6, rng)
 
 
 def _with_contrast(intensity: Tensor, voxel_mm: float, rng: np.random.Generator) -> Tensor:
@@ -104,14 +105,16 @@ def _with_contrast(intensity: Tensor, voxel_mm: float, rng: np.random.Generator)
     return intensity * (1 + rng.uniform(0, 0.04) * texture)
 
 
-def _with_lesions(intensity: Tensor, depth_mm: Tensor, grid: Grid, rng: np.random.Generator) -> Tensor:
+def with_lesions(brain: Brain, count: int, mean_radius_mm: float, rng: np.random.Generator) -> Brain:
     """Bleeds and cysts of 2 to 20 mm, so that no network learns that brains have none."""
+    grid, depth_mm, intensity = brain.grid, brain.depth_mm, brain.intensity.clone()
     sites, points = torch.nonzero(depth_mm < -4), grid.points_mm()
-    for _ in range(rng.choice([0, 2, 6, 20])):
+    for _ in range(count):
         site = sites[rng.integers(len(sites))]
-        radii_mm = min(1 + rng.exponential(1.6), 8) * rng.uniform(0.75, 1.3, 3)
+        centre_mm = points[tuple(site)].numpy() + rng.uniform(-0.5, 0.5, 3) * grid.voxel_mm
+        radii_mm = min(1 + rng.exponential(mean_radius_mm - 1), 8) * rng.uniform(0.75, 1.3, 3)
         reach = int(radii_mm.max() / grid.voxel_mm) + 2
         box = tuple(slice(max(n - reach, 0), n + reach + 1) for n in site.tolist())
-        cover = within(ellipsoid_depth(points[box], points[tuple(site)].tolist(), radii_mm.tolist()), grid.voxel_mm)
+        cover = within(ellipsoid_depth(points[box], centre_mm.tolist(), radii_mm.tolist()), grid.voxel_mm)
         intensity[box] = paint(intensity[box], cover * (depth_mm[box] < 0), 0.05 + rng.beta(0.6, 0.6))
-    return intensity
+    return Brain(intensity, depth_mm, grid)

@@ -13,7 +13,7 @@ from reconstruction.physics.filters import blur, resample
 from reconstruction.pose.refine import Placement
 from reconstruction.resolve.interpolator import Interpolator, evidence_of, smoothed
 from reconstruction.resolve.super_resolve import STAGES, VOXEL_MM, super_resolve
-from reconstruction.simulation.brain import Brain, individual, repainted
+from reconstruction.simulation.brain import Brain, individual, repainted, with_lesions
 from reconstruction.simulation.fields import noise
 from reconstruction.simulation.head import bare_head, whole_head
 from reconstruction.simulation.motion import Motion
@@ -26,6 +26,8 @@ BATCH = 3
 SIDE = 40
 BORDER = 2
 """Voxels at a patch's edge see padding, and are left out of the loss."""
+SPECKS_PER_ML = 1.2
+"""At most. Unless small lesions are a fair share of the loss, the network learns to fade them like noise."""
 RIM_WEIGHT = 0.15
 """What the skull and scalp count for, beside the brain."""
 
@@ -72,6 +74,8 @@ def _random_patch(example: Tensor, rng: np.random.Generator) -> Tensor:
 
 def _example(source: Brain, rng: np.random.Generator) -> Tensor:
     brain = repainted(source, 9, rng) if rng.random() < 0.45 else individual(_finer(source, rng), VOXEL_MM, 9, rng)
+    volume_ml = int((brain.depth_mm < 0).sum()) * VOXEL_MM**3 / 1000
+    brain = with_lesions(brain, int(rng.uniform(0, SPECKS_PER_ML) * volume_ml), 1.8, rng)
     head = bare_head(brain) if rng.random() < 0.45 else whole_head(brain, rng)
     pixel_mm = rng.choice([0.8, rng.uniform(0.7, 1.4), rng.uniform(1.0, 1.25)])
     thickness_mm = rng.uniform(2, 6.5) if rng.random() < 0.25 else rng.uniform(2.8, 4.2)
