@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import get_args
 
+from pacs_node.commands.engine_options import add_engine_options, add_evaluation_options
 from reconstruction import RESEARCH_USE, __version__
 from reconstruction.errors import InputError
-from reconstruction.settings import PoseModel, Settings
+from reconstruction.training.options import add_options as add_training_options
 
 BAD_INPUT, NOT_PASSED, INTERRUPTED = 2, 3, 130
 
@@ -52,12 +52,20 @@ def _parser() -> argparse.ArgumentParser:
     reconstruct.add_argument(
         "--masks", type=Path, metavar="DIR", help="brain masks named like the NIfTI stacks (default: find the brain)"
     )
-    reconstruct.add_argument(
-        "--pose-model", choices=get_args(PoseModel), default=Settings.pose_model, help="what proposes the slices' poses"
-    )
-    reconstruct.add_argument("--no-refine", action="store_true", help="keep the proposed poses, with no registration")
-    reconstruct.add_argument("--no-interpolation", action="store_true", help="leave out the U-Net")
-    reconstruct.add_argument("--device", default="auto", metavar="D", help="auto (the default), cpu, cuda or cuda:N")
+    add_engine_options(reconstruct)
+
+    inspect = command("inspect", "show how DICOM files are read: series, stacks, and why each is used or not")
+    inspect.add_argument("inputs", nargs="+", type=Path, metavar="PATH", help="DICOM files, or folders of them")
+    inspect.add_argument("--json", action="store_true", help="for programs")
+
+    add_training_options(command("train", "train one network, resumably"))
+    add_evaluation_options(command("evaluate", "score the networks on simulated exams of known brains"))
+
+    user = command("user", "manage the console's users")
+    user.add_argument("action", choices=["add", "password", "remove", "list"])
+    user.add_argument("name", nargs="?")
+    user.add_argument("--role", choices=["administrator", "reader"], default="reader", help="default: %(default)s")
+    user.add_argument("--config", required=True, type=Path, metavar="FILE")
 
     demo = command("demo", "send an exam through a node to a small PACS, all on this machine")
     demo.add_argument(

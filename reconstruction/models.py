@@ -1,47 +1,66 @@
-"""The trained networks that ship inside the package."""
+"""The trained networks: those that ship inside the package, or a site's own."""
 
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import safetensors.torch
 import torch
 
 from reconstruction.errors import InputError
 from reconstruction.masking.network import BrainFinder
 from reconstruction.physics import kernels_numba
-from reconstruction.pose.svrmamba import SVRMamba
+from reconstruction.pose.network import PoseNetwork
 from reconstruction.resolve.interpolator import Interpolator
+from reconstruction.resolve.shading import ShadingNetwork
+from reconstruction.weights_file import load_network
 
 WEIGHTS = Path(__file__).with_name("weights")
+NETWORKS: dict[str, Callable[..., Any]] = {
+    "finder": BrainFinder,
+    "svrmamba": PoseNetwork,
+    "svort": partial(PoseNetwork, mixer="attention"),
+    "interpolator": Interpolator,
+    "shading": ShadingNetwork,
+}
 
 
 @dataclass(frozen=True)
 class Models:
     finder: BrainFinder
-    pose: SVRMamba
+    svrmamba: PoseNetwork
+    svort: PoseNetwork
     interpolator: Interpolator
+    shading: ShadingNetwork
     device: torch.device
     versions: dict[str, str]
 
+    def pose(self, name: str) -> PoseNetwork | None:
+        return {"svrmamba": self.svrmamba, "svort": self.svort}.get(name)
 
-def load_models(device: str = "auto") -> Models:
-    """Also readies the CPU kernels, so that the first exam is as quick as the rest."""
-    chosen, versions = _device(device), {}
-    finder, pose, interpolator = BrainFinder(), SVRMamba(), Interpolator()
-    for name, network in (("finder", finder), ("svrmamba", pose), ("interpolator", interpolator)):
-        stored = (WEIGHTS / f"{name}.safetensors").read_bytes()
-        network.load_state_dict(safetensors.torch.load(stored))
-        network.eval().requires_grad_(False).to(chosen)
-        versions[name] = hashlib.sha256(stored).hexdigest()[:8]
+
+def load_models(device: str = "auto", weights: Path | None = None) -> Models:
+    """Each `NETWORK.safetensors` in the folder `weights` takes the place of the shipped one."""
+    chosen, paths = choose_device(device), {name: WEIGHTS / f"{name}.safetensors" for name in NETWORKS}
+    if weights is not None:
+        own = {name: weights / path.name for name, path in paths.items() if (weights / path.name).is_file()}
+        if not own:
+            raise InputError(f"{weights} holds no weights; give the --out folder of `fetal-svr train`.")
+        paths |= own
     if chosen.type == "cpu":
         kernels_numba.warm_up()
-    return Models(finder, pose, interpolator, chosen, versions)
+    return Models(
+        **{name: load_network(NETWORKS[name], path).to(chosen) for name, path in paths.items()},
+        device=chosen,
+        versions={name: hashlib.sha256(path.read_bytes()).hexdigest()[:8] for name, path in paths.items()},
+    )
 
 
-def _device(name: str) -> torch.device:
+def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     present = ["cpu", *["cuda"] * torch.cuda.is_available(), *(f"cuda:{n}" for n in range(torch.cuda.device_count()))]

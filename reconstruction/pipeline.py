@@ -6,21 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from reconstruction.assemble import as_placed, as_volumes
 from reconstruction.masking.choose import check_exam, reasons_to_drop
 from reconstruction.masking.finder import Findings, find_brain
 from reconstruction.models import Models
-from reconstruction.orientation import group_by_orientation
-from reconstruction.physics import rigid
-from reconstruction.pose.axes import Framed, choose_axes
+from reconstruction.pose.axes import choose_axes
 from reconstruction.pose.prior import scanner_poses
 from reconstruction.pose.refine import Placement, refine_poses
 from reconstruction.resolve.interpolator import smoothed
-from reconstruction.resolve.super_resolve import Fit, super_resolve
-from reconstruction.result import PlacedStack, Reconstruction, Volume
+from reconstruction.resolve.super_resolve import super_resolve
+from reconstruction.result import Reconstruction
 from reconstruction.settings import Settings
-from reconstruction.slices import Slices, prepare_slices
+from reconstruction.slices import prepare_slices
 from reconstruction.stack import Stack
 from reconstruction.stopwatch import Stopwatch
 from reconstruction.verdict import assess
@@ -36,7 +34,7 @@ def reconstruct(
 ) -> Reconstruction:
     """`masks`, one boolean array shaped like each stack, take the place of the brain finder."""
     check_exam(stacks)
-    stage, network = (stopwatch or Stopwatch()).stage, models.pose if settings.pose_model == "svrmamba" else None
+    stage, network = (stopwatch or Stopwatch()).stage, models.pose(settings.pose_model)
     with stage("find_brain"):
         found = find_brain(stacks, models.finder, models.device) if masks is None else Findings(list(masks))
         dropped = reasons_to_drop(stacks, found.masks)
@@ -51,34 +49,11 @@ def reconstruct(
     with stage("super_resolve"):
         fit = super_resolve(slices, framed.placement, adjust_poses=settings.refine)
     with stage("interpolate"):
-        voxels = models.interpolator.complete(fit) if settings.interpolate else smoothed(fit.volume)
+        plain = smoothed(fit.volume)
+        completed = models.interpolator.complete(fit) if settings.interpolate else plain
+        evening = slices.brightness * (models.shading.correction(fit, slices) if framed.axes == "fetal" else 1)
     with stage("assess"):
-        verdict = assess(slices, fit, framed.axes, found.second_brain)
-    return Reconstruction(
-        _volume(voxels, slices, fit, framed),
-        verdict,
-        _placed(used, slices, fit, framed),
-        dropped,
-        mask_of,
-        models.versions,
-    )
-
-
-def _volume(voxels: Tensor, slices: Slices, fit: Fit, framed: Framed) -> Volume:
-    brightness = float(np.median([crop.brightness for crop in slices.crops]))
-    shown = voxels.clamp(min=0) * fit.region.window(fit.grid) * brightness
-    return Volume(
-        shown.cpu().numpy(), fit.grid.voxel_mm, framed.centre_mm.cpu().numpy() + fit.grid.origin_mm, framed.axes
-    )
-
-
-def _placed(stacks: Sequence[Stack], slices: Slices, fit: Fit, framed: Framed) -> tuple[PlacedStack, ...]:
-    volume_from_scanner = fit.volume_from_slice @ rigid.invert(slices.scanner_from_slice)
-    volume_from_scanner[:, :3, 3] += framed.centre_mm
-    weights, poses = (values.cpu().split(slices.counts) for values in (fit.data.slice_weights, volume_from_scanner))
-    return tuple(
-        PlacedStack(stack, group, crop.indices, weight.numpy(), pose.numpy())
-        for stack, group, crop, weight, pose in zip(
-            stacks, group_by_orientation(stacks), slices.crops, weights, poses, strict=True
-        )
-    )
+        verdict, support = assess(slices, fit, framed.axes, found.second_brain)
+        layers = as_volumes([completed * evening, plain * evening, support], fit, framed, settings.voxel_mm)
+        placed = as_placed(used, slices, fit, framed)
+    return Reconstruction(layers[0], layers[1], layers[2], verdict, placed, dropped, mask_of, models.versions)

@@ -5,19 +5,29 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
+from PIL import Image
 
 from reconstruction import RESEARCH_USE, __version__, nifti
 from reconstruction.picture import before_and_after
-from reconstruction.result import Reconstruction
+from reconstruction.result import PlacedStack, Reconstruction
+from reconstruction.sheet import quality_sheet
 
 VOLUME, PICTURE, REPORT, MASKS, SERIES = "volume.nii.gz", "before-and-after.png", "report.json", "masks", "dicom"
+SUPPORT, SHEET = "support.nii.gz", "quality-sheet.png"
 
 
-def write_volume(result: Reconstruction, out: Path) -> None:
+def write_volume(result: Reconstruction, out: Path, set_aside: Mapping[str, str] = MappingProxyType({})) -> Image.Image:
+    """With its support map and pictures. Returns the quality sheet."""
     nifti.write(out / VOLUME, result.volume.voxels, result.volume.affine, RESEARCH_USE)
+    percent = np.round(100 * result.support.voxels).clip(0, 100).astype(np.uint8)
+    nifti.write(out / SUPPORT, percent, result.support.affine, RESEARCH_USE)
     before_and_after(result).save(out / PICTURE, compress_level=1)
+    sheet = quality_sheet(result, set_aside)
+    sheet.save(out / SHEET, compress_level=1)
+    return sheet
 
 
 def write_report(result: Reconstruction, set_aside: Mapping[str, str], seconds: Mapping[str, float], out: Path) -> None:
@@ -32,18 +42,28 @@ def write_report(result: Reconstruction, set_aside: Mapping[str, str], seconds: 
         "models": result.models,
         "seconds": dict(seconds),
         "stacks": [
-            {"name": placed.stack.name, "orientation_group": placed.orientation_group} for placed in result.used
-        ],
-        "not_used": dict(set_aside) | result.dropped,
-        "slices": [
             {
-                "stack": placed.stack.name,
-                "index": int(index),
-                "weight": round(float(weight), 3),
-                "volume_from_scanner": np.round(pose.astype(float), 6).tolist(),
+                "name": placed.stack.name,
+                "orientation_group": placed.orientation_group,
+                "quality": placed.quality,
+                "remark": placed.remark,
             }
             for placed in result.used
-            for index, weight, pose in zip(placed.indices, placed.weights, placed.volume_from_scanner, strict=True)
         ],
+        "not_used": dict(set_aside) | result.dropped,
+        "slices": [entry for placed in result.used for entry in _slice_entries(placed)],
     }
     (out / REPORT).write_text(json.dumps(report, indent=1))
+
+
+def _slice_entries(placed: PlacedStack) -> list[dict[str, object]]:
+    columns = {
+        "index": placed.indices,
+        "shot": placed.shots,
+        "weight": placed.weights.astype(float).round(3),
+        "turn_degrees": placed.turns_degrees.astype(float).round(2),
+        "shift_mm": placed.shifts_mm.astype(float).round(2),
+        "volume_from_scanner": placed.volume_from_scanner.astype(float).round(6),
+    }
+    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return [{"stack": placed.stack.name} | dict(zip(columns, row, strict=True)) for row in rows]

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-PoseModel = Literal["svrmamba", "none"]
+from reconstruction.errors import InputError
+
+PoseModel = Literal["svrmamba", "svort", "none"]
+VOXELS_MM = (0.5, 1.5)
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,13 @@ class Settings:
     """Whether the proposed poses are registered to the acquired pixels."""
     interpolate: bool = True
     """Whether the U-Net completes the volume."""
+    voxel_mm: float = 0.8
+    """Of the output, from 0.5 to 1.5. The volume is solved at 0.8 mm, which is as fine as thick slices allow."""
+
+    def __post_init__(self) -> None:
+        if not VOXELS_MM[0] <= self.voxel_mm <= VOXELS_MM[1]:
+            raise SettingError(f"the voxel size must lie between {VOXELS_MM[0]} and {VOXELS_MM[1]} mm")
+
+
+class SettingError(InputError, ValueError):
+    """A `ValueError` too, so that the configuration's validator names its line."""

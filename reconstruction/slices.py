@@ -109,6 +109,10 @@ class Slices:
         return float(np.mean([crop.thickness_mm for crop in self.crops]))
 
     @cached_property
+    def brightness(self) -> float:
+        return float(np.median([crop.brightness for crop in self.crops]))
+
+    @cached_property
     def radius_mm(self) -> float:
         """Of a ball as large as the brain."""
         volume_mm3 = np.median([float(crop.areas_mm2.sum()) * crop.spacing_mm for crop in self.crops])

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import torch
+from torch import Tensor
 
-from reconstruction.physics.filters import blur
-from reconstruction.physics.operator import SliceOperator, gaussian_taps, pose_moments
+from reconstruction.physics.operator import pose_moments
 from reconstruction.pose.reference import Level
 from reconstruction.resolve.robust import weighted_median
 from reconstruction.resolve.super_resolve import Fit
-from reconstruction.result import Axes, Grade, Verdict
+from reconstruction.result import REJECTED_WEIGHT, Axes, Grade, Verdict
 from reconstruction.slices import Slices
+from reconstruction.support import SEEN, support_map, views
 
 VOXEL_RADII = 0.045
 INNER_MM = 4.0
 """Any two brains agree on having an outline, so agreement is judged this far inside it."""
-REJECTED_WEIGHT = 0.2
-SEEN = 0.2
-"""The least share of one whole stack that counts as a view from a direction."""
 
 AGREEMENT = (0.8, 0.6)
 KEPT = (0.75, 0.5)
@@ -25,10 +23,12 @@ COVERAGE = (0.85, 0.0)
 """The least for `pass`, and for `review`."""
 
 
-def assess(slices: Slices, fit: Fit, axes: Axes, second_brain: bool) -> Verdict:
+def assess(slices: Slices, fit: Fit, axes: Axes, second_brain: bool) -> tuple[Verdict, Tensor]:
+    """The verdict and the support map."""
     level = Level(slices, VOXEL_RADII * slices.radius_mm, outline=False)
     kept = float(slices.areas_mm2 @ (fit.data.slice_weights > REJECTED_WEIGHT).float() / slices.areas_mm2.sum())
-    agreement, coverage = _agreement(level, fit), _coverage(level, fit)
+    seen = views(slices, level.samples, fit)
+    agreement, coverage = _agreement(level, fit), float((seen[0][fit.region.brain > 0] > SEEN).float().mean())
     checks = [
         (
             agreement,
@@ -52,11 +52,8 @@ def assess(slices: Slices, fit: Fit, axes: Axes, second_brain: bool) -> Verdict:
         reasons.append("A second fetal brain may be in the images. The volume shows the one that was seen best.")
     failed = any(not value >= usable for value, (_, usable), _ in checks)
     grade: Grade = "fail" if failed else "review" if reasons else "pass"
-    return Verdict(
-        grade,
-        tuple(reasons),
-        {"agreement": round(agreement, 3), "kept": round(kept, 3), "coverage": round(coverage, 3)},
-    )
+    evidence = {"agreement": round(agreement, 3), "kept": round(kept, 3), "coverage": round(coverage, 3)}
+    return Verdict(grade, tuple(reasons), evidence), support_map(slices, seen, fit)
 
 
 def _agreement(level: Level, fit: Fit) -> float:
@@ -70,25 +67,3 @@ def _agreement(level: Level, fit: Fit) -> float:
     spread = sums[:, pair][:, :, pair] - sums[:, pair, 9:10] * sums[:, 9:10, pair] / count[:, None, None]
     correlation = spread[:, 0, 1] / (spread[:, 0, 0] * spread[:, 1, 1]).clamp(min=1e-9).sqrt()
     return float(weighted_median(correlation, count))
-
-
-def _coverage(level: Level, fit: Fit) -> float:
-    """The share of the brain crossed by believed slices from three independent directions."""
-    region, pixels, poses = fit.region, level.samples.pixels, fit.volume_from_slice
-    operator = SliceOperator(pixels, poses, region.grid, gaussian_taps(fit.thickness_mm, region.grid.voxel_mm))
-    normals, inside = poses[:, :3, 2], region.brain > 0
-    # Each pixel stands for its own volume, so a voxel that one whole stack crosses scores one along that normal.
-    sizes = [
-        crop.pixel_mm[0] * crop.pixel_mm[1] * crop.spacing_mm / region.grid.voxel_mm**3 for crop in level.samples.crops
-    ]
-    weights = fit.data.slice_weights * poses.new_tensor(sizes)[level.slices.stacks]
-    xx, yy, zz, xy, xz, yz = (
-        blur(operator.adjoint(pixels.spread(weights * normals[:, i] * normals[:, j])), [1.5] * 3)[inside]
-        for i, j in ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
-    )
-    xx, yy, zz = xx - SEEN, yy - SEEN, zz - SEEN
-    minor = xx * yy - xy**2
-    determinant = minor * zz + 2 * xy * xz * yz - xx * yz**2 - yy * xz**2
-    return float(
-        ((xx > 0) & (minor > 0) & (determinant > 0)).float().mean()
-    )  # Sylvester: every eigenvalue is over SEEN

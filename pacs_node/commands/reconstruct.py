@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pacs_node.cli import NOT_PASSED
+from pacs_node.commands.engine_options import settings_from
 from pacs_node.commands.inputs import find_inputs
 from pacs_node.logs import silence_quoting_libraries
 from reconstruction import nifti
@@ -19,7 +20,7 @@ from reconstruction.errors import InputError
 from reconstruction.masking.choose import check_count
 from reconstruction.models import Models, load_models
 from reconstruction.pipeline import reconstruct
-from reconstruction.report import MASKS, PICTURE, REPORT, SERIES, VOLUME, write_report, write_volume
+from reconstruction.report import MASKS, PICTURE, REPORT, SERIES, SHEET, SUPPORT, VOLUME, write_report, write_volume
 from reconstruction.result import Reconstruction
 from reconstruction.settings import Settings
 from reconstruction.stopwatch import Stopwatch
@@ -31,16 +32,16 @@ def run(options: Namespace) -> int:
     if options.masks and not inputs.stacks:
         raise InputError("--masks goes with NIfTI stacks, and the input holds none.")
     _prepare_output(out, [*options.inputs, *filter(None, [options.masks])])
-    settings = Settings(options.pose_model, not options.no_refine, not options.no_interpolation)
+    settings = settings_from(options)
     _announce("load_models")
-    models = load_models(options.device)
+    models = load_models(options.device, options.weights)
     if inputs.stacks:
         result = _from_nifti(inputs.stacks, options.masks, models, settings, out)
     else:
         result = _from_dicom(inputs.others, models, settings, out)
     _list_unused(result.dropped)
     print(f"Verdict: {result.verdict.grade}", *result.verdict.reasons, sep="\n  ")
-    print(f"Volume: {out / VOLUME}\nCheck it by: {out / PICTURE}")
+    print(f"Volume: {out / VOLUME}\nCheck it by: {out / SHEET}")
     return 0 if result.verdict.grade == "pass" else NOT_PASSED
 
 
@@ -90,7 +91,7 @@ def _prepare_output(out: Path, inputs: Sequence[Path]) -> None:
     if (out / REPORT).exists() and (out / PICTURE).exists():
         for name in (MASKS, SERIES):
             shutil.rmtree(out / name, ignore_errors=True)
-        for name in (VOLUME, PICTURE, REPORT):
+        for name in (VOLUME, SUPPORT, PICTURE, SHEET, REPORT, "series.json"):
             (out / name).unlink(missing_ok=True)
     if foreign := [name for name in (MASKS, SERIES, VOLUME, REPORT) if (out / name).exists()]:
         raise InputError(

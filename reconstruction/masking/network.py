@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +19,10 @@ SHADING_SIGMA_MM = 30.0
 
 
 class BrainFinder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 32, 56, 80)) -> None:
         super().__init__()
-        self.unet = UNet(2, 3, (16, 32, 56, 80))
+        self.design = {"widths": widths}
+        self.unet = UNet(2, 3, widths)
 
     def forward(self, triplets: Tensor) -> Tensor:
         """Logits (batch, rows, columns) from (batch, 3, rows, columns) in any non-negative units."""

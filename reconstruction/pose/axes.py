@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from reconstruction.physics import rigid
+from reconstruction.pose.network import PoseNetwork
 from reconstruction.pose.refine import Placement
-from reconstruction.pose.svrmamba import SVRMamba
 from reconstruction.result import Axes
 from reconstruction.slices import Slices
 
@@ -28,7 +28,7 @@ class Framed:
     """Where that centre lies in the delivered volume's coordinates."""
 
 
-def choose_axes(slices: Slices, placement: Placement, network: SVRMamba | None) -> Framed:
+def choose_axes(slices: Slices, placement: Placement, network: PoseNetwork | None) -> Framed:
     """The network sees each stack alone, so that the stacks are independent witnesses."""
     poses, votes = placement.volume_from_slice, slices.areas_mm2 * (placement.trust + 1e-3)
     if network is not None:

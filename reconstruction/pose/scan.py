@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import importlib.util
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -19,9 +22,27 @@ def selective_scan(inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, 
     `inputs` and `steps` are (length, batch, channels), `rates` is (state, channels), and `write` and `read` are
     (length, batch, state).
     """
+    if inputs.is_cuda and (kernel := _cuda_kernel()):
+        return scan_with(kernel, inputs, steps, rates, write, read)
     decay = torch.exp(steps[:, :, None] * rates)
     states = _Recurrence.apply(decay, write[..., None] * (steps * inputs)[:, :, None])
     return (states * read[..., None]).sum(2)
+
+
+def scan_with(
+    kernel: Callable[..., Tensor], inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, read: Tensor
+) -> Tensor:
+    """mamba-ssm's `selective_scan_fn` wants length last, and the rates as (channels, state)."""
+    inputs, steps, write, read = (values.permute(1, 2, 0).contiguous() for values in (inputs, steps, write, read))
+    return kernel(inputs, steps, rates.T.contiguous(), write, read).permute(2, 0, 1)
+
+
+@cache
+def _cuda_kernel() -> Callable[..., Tensor] | None:
+    """mamba-ssm can be installed without its compiled extension, so that is what is looked for."""
+    if importlib.util.find_spec("selective_scan_cuda") is None:
+        return None
+    return importlib.import_module("mamba_ssm.ops.selective_scan_interface").selective_scan_fn
 
 
 class _Recurrence(torch.autograd.Function):

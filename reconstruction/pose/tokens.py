@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -34,6 +34,11 @@ class Tokens:
     stacks: Tensor
     shots: Tensor
     radius_mm: float
+
+    def each_alone(self) -> Tokens:
+        """Without what a token shows of other slices."""
+        images = self.images * self.images.new_tensor([1, 1, 0])[:, None, None]
+        return replace(self, images=images, features=functional.pad(self.features[:, 3:], (3, 0)))
 
 
 def tokenise(slices: Slices, spins: Tensor | None = None) -> Tokens:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -17,9 +19,10 @@ HOLD_ITERATIONS = 3
 
 
 class Interpolator(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int] = (32, 48, 64)) -> None:
         super().__init__()
-        self.unet = UNet(3, 4, (32, 48, 64))
+        self.design = {"widths": widths}
+        self.unet = UNet(3, 4, widths)
         nn.init.zeros_(self.unet.head.weight)
 
     def forward(self, evidence: Tensor) -> Tensor:

@@ -27,8 +27,10 @@ ON_BRAIN_SHARE = 0.6
 
 
 class FinderTask:
-    def __init__(self, data: TrainingData, device: torch.device, rng: np.random.Generator) -> None:
-        self.network, self._device, self._rng, self._real = BrainFinder().to(device), device, rng, data.stacks
+    def __init__(
+        self, network: BrainFinder, data: TrainingData, device: torch.device, rng: np.random.Generator
+    ) -> None:
+        self.network, self._device, self._rng, self._real = network, device, rng, data.stacks
         self._wombs = Pool(lambda: phantom_womb(rng), size=24, reuse=12, rng=rng)
         heads = Pool(lambda: _head(data.brains[rng.integers(len(data.brains))], rng), size=120, reuse=3, rng=rng)
         self._simulated = Pool(lambda: self._simulate(heads.draw(), rng), size=400, reuse=40, rng=rng)

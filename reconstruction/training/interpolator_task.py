@@ -35,8 +35,10 @@ RIM_WEIGHT = 0.15
 class InterpolatorTask:
     """An example is (6, x, y, z): the network's four inputs, the truth and each voxel's weight in the loss."""
 
-    def __init__(self, data: TrainingData, device: torch.device, rng: np.random.Generator) -> None:
-        self.network, self._device, self._rng = Interpolator().to(device), device, rng
+    def __init__(
+        self, network: Interpolator, data: TrainingData, device: torch.device, rng: np.random.Generator
+    ) -> None:
+        self.network, self._device, self._rng = network, device, rng
         self._examples = Pool(
             lambda: _example(data.brains[rng.integers(len(data.brains))], rng), size=100, reuse=250, rng=rng
         )

@@ -1,4 +1,4 @@
-"""The training loop that all three networks share."""
+"""The training loop that all networks share."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from reconstruction.training.muon import Muon
+from reconstruction.weights_file import save_network
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,11 @@ class Task(Protocol):
         """Scores on data set aside. The first one picks the best weights, and lower is better."""
 
 
-def train(task: Task, run: Path, steps: int, rate: float, start_from: Path | None = None) -> Path:
-    """Train up to `steps`, going on from the checkpoint in `run` if there is one. Returns the best weights."""
-    network, checkpoint, best_weights = task.network, run / "checkpoint.pt", run / "best.safetensors"
+def train(task: Task, weights: Path, steps: int, rate: float, start_from: Path | None = None) -> None:
+    """Keep the best network in `weights`, going on from the checkpoint beside it if there is one."""
+    network, checkpoint, partial = task.network, weights.with_suffix(".checkpoint"), weights.with_suffix(".partial")
     optimisers, done, best = _optimisers(network), 0, math.inf
-    run.mkdir(parents=True, exist_ok=True)
+    weights.parent.mkdir(parents=True, exist_ok=True)
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu")
         network.load_state_dict(saved["network"])
@@ -44,7 +45,10 @@ def train(task: Task, run: Path, steps: int, rate: float, start_from: Path | Non
             optimiser.load_state_dict(state)
         done, best = saved["step"], saved["best"]
     elif start_from is not None:
-        network.load_state_dict(load_file(start_from))
+        shapes = {key: value.shape for key, value in network.state_dict().items()}
+        fitting = {key: value for key, value in load_file(start_from).items() if shapes.get(key) == value.shape}
+        network.load_state_dict(fitting, strict=False)
+        log.info("%d of %d tensors start from %s", len(fitting), len(shapes), start_from.name)
 
     losses = []
     for step in range(done + 1, steps + 1):
@@ -71,13 +75,10 @@ def train(task: Task, run: Path, steps: int, rate: float, start_from: Path | Non
             losses.clear()
             if (score := next(iter(scores.values()))) <= best:
                 best = score
-                save_file({key: value.cpu().contiguous() for key, value in network.state_dict().items()}, best_weights)
+                save_network(network, weights)
             states = [optimiser.state_dict() for optimiser in optimisers]
-            torch.save(
-                {"network": network.state_dict(), "optimisers": states, "step": step, "best": best}, run / "partial.pt"
-            )
-            (run / "partial.pt").replace(checkpoint)
-    return best_weights
+            torch.save({"network": network.state_dict(), "optimisers": states, "step": step, "best": best}, partial)
+            partial.replace(checkpoint)
 
 
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:

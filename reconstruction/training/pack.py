@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
 import nibabel
@@ -30,8 +29,10 @@ def pack(brains: Path, exams: Path | None, out: Path) -> None:
         subject = mask_path.parent.parent
         key = f"{subject.name}/{nifti.stem(mask_path)}"
         arrays[f"images/{key}"], arrays[f"masks/{key}"] = _pack_stack(subject / "stacks" / mask_path.name, mask_path)
-    with out.open("wb") as file:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with out.with_suffix(".partial").open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
+    out.with_suffix(".partial").replace(out)
 
 
 def _pack_brain(path: Path) -> np.ndarray:
@@ -53,15 +54,3 @@ def _pack_stack(path: Path, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def _bytes(unit: np.ndarray) -> np.ndarray:
     return np.round(255 * unit.clip(0, 1)).astype(np.uint8)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m reconstruction.training.pack", description=__doc__)
-    parser.add_argument("brains", type=Path, help="a folder of brain-only volumes in standard pose")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--exams", type=Path, help="a folder of SUBJECT/stacks and SUBJECT/masks, for the brain finder")
-    options = parser.parse_args()
-    try:
-        pack(options.brains, options.exams, options.out)
-    except InputError as error:
-        parser.error(str(error))

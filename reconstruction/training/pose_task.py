@@ -1,4 +1,4 @@
-"""Teaches SVRMamba on simulated exams of any head pose, contrast, motion and mask tightness."""
+"""Teaches a pose network on simulated exams of any head pose, contrast, motion and mask tightness."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from reconstruction.physics import rigid
-from reconstruction.pose.svrmamba import SVRMamba, in_scan_order
+from reconstruction.pose.network import PoseNetwork
 from reconstruction.pose.tokens import SOURCE_PIXEL_RADII, Tokens, tokenise
 from reconstruction.simulation.brain import Brain, individual
 from reconstruction.simulation.fields import smooth_field
@@ -19,10 +19,11 @@ from reconstruction.simulation.scanner import Protocol, SimulatedStack, scan
 from reconstruction.slices import Crop, Slices, crop_to_brain
 from reconstruction.training.data import TrainingData
 from reconstruction.training.pool import Pool
+from reconstruction.training.pose_losses import geodesic_loss, landmark_loss, three_point_loss
 
 EXAMS_PER_STEP = 3
-CENTRE_WEIGHT = 1.5
-"""A wrong centre moves every pixel; a wrong direction moves only those far from its axis."""
+GUIDANCE = 0.3
+"""What each stage's landmarks count for, beside the paper's loss on the last stage."""
 CPU = torch.device("cpu")
 
 
@@ -33,8 +34,11 @@ class Exam:
 
 
 class PoseTask:
-    def __init__(self, data: TrainingData, device: torch.device, rng: np.random.Generator) -> None:
-        self.network, self._device, self._rng = SVRMamba().to(device), device, rng
+    def __init__(
+        self, network: PoseNetwork, data: TrainingData, device: torch.device, rng: np.random.Generator
+    ) -> None:
+        self.network, self._device, self._rng = network, device, rng
+        self._paper_loss = geodesic_loss if network.design["mixer"] == "scan" else three_point_loss
         heads = Pool(lambda: _head(data.brains[rng.integers(len(data.brains))], rng), size=200, reuse=4, rng=rng)
         self._exams = Pool(lambda: _exam(heads.draw(), rng), size=1200, reuse=6, rng=rng)
         fixed = np.random.default_rng(0)
@@ -43,16 +47,10 @@ class PoseTask:
     def loss(self) -> Tensor:
         exams = [self._exams.draw() for _ in range(EXAMS_PER_STEP)]
         tokens = [self._tokens(exam, self._rng) for exam in exams]
-        truth = in_scan_order(tokens, [_landmarks(exam, seen) for exam, seen in zip(exams, tokens, strict=True)])
-        sizes = in_scan_order(tokens, [seen.features[:, 3] for seen in tokens])
-        losses = []
-        for estimate in self.network(tokens):
-            error = ((estimate.landmarks - truth).square().sum(-1) + 1e-5).sqrt() @ truth.new_tensor(
-                [1, 1, CENTRE_WEIGHT]
-            )
-            surprise = error.detach() * torch.exp(-estimate.log_error) + estimate.log_error - error.detach().log() - 1
-            losses.append(((error + 0.1 * surprise) * sizes).sum() / sizes.sum())
-        return losses[-1] + 0.3 * sum(losses[:-1])
+        truth = torch.cat([_token_from_brain(exam, seen) for exam, seen in zip(exams, tokens, strict=True)])
+        estimates, sizes = self.network(tokens), torch.cat([seen.features[:, 3] for seen in tokens])
+        guidance = GUIDANCE * sum(landmark_loss(estimate, truth) for estimate in estimates)
+        return (self._paper_loss(estimates[-1].token_from_brain, truth) + guidance) @ sizes / sizes.sum()
 
     def validate(self) -> dict[str, float]:
         degrees, shifts_mm = [], []
@@ -86,9 +84,10 @@ class PoseTask:
         return Slices(tuple(moved(crop) for crop in slices.crops))
 
 
-def _landmarks(exam: Exam, tokens: Tokens) -> Tensor:
-    token_from_brain = rigid.invert(exam.brain_from_scanner.to(tokens.images.device) @ tokens.scanner_from_token)
-    return token_from_brain[:, :3, 1:].mT / token_from_brain.new_tensor([[1], [1], [tokens.radius_mm]])
+def _token_from_brain(exam: Exam, tokens: Tokens) -> Tensor:
+    """In radii."""
+    pose = rigid.invert(exam.brain_from_scanner.to(tokens.images.device) @ tokens.scanner_from_token)
+    return rigid.compose(pose[:, :3, :3], pose[:, :3, 3] / tokens.radius_mm)
 
 
 def _head(source: Brain, rng: np.random.Generator) -> Head:
