@@ -14,7 +14,7 @@ def exam_key(header: Dataset) -> str:
     """Equal only for one study of one patient, even if a sender reuses a UID. It shows nothing of the patient."""
     identity = [
         str(header.get(keyword) or "").strip().rstrip("^=")
-        for keyword in ("StudyInstanceUID", "PatientID", "PatientName")
+        for keyword in ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate")
     ]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from pydicom import Dataset
 from pydicom.uid import generate_uid
 
 from dicom_io.series import write_series
@@ -35,8 +36,7 @@ def write_exam(stacks: Sequence[Stack], folder: Path, overrides: Mapping[str, ob
     now = datetime.now()
     study = {"StudyInstanceUID": generate_uid(None), "FrameOfReferenceUID": generate_uid(None)}
     study_time = {"StudyDate": now.strftime("%Y%m%d"), "StudyTime": now.strftime("%H%M%S")}
+    attributes = {**SINGLE_SHOT_EXAM, **study, **study_time, **(overrides or {})}
     for number, stack in enumerate(stacks, 1):
-        write_series(
-            stack, number, {**SINGLE_SHOT_EXAM, **study, **study_time, **(overrides or {})}, folder / f"series-{number}"
-        )
+        write_series(stack, Dataset(), {"SeriesNumber": number, **attributes}, folder / f"series-{number}")
     return sorted(folder.rglob("*.dcm"))

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from dicom_io.derived import write_derived
+from dicom_io.account import write_account
+from dicom_io.derived import Outputs, write_derived
 from dicom_io.exam import Exam
-from dicom_io.planes import PLANES, Plane
 from reconstruction.models import Models
 from reconstruction.pipeline import reconstruct
 from reconstruction.report import SERIES, write_report, write_volume
 from reconstruction.result import Reconstruction
 from reconstruction.settings import Settings
 from reconstruction.stopwatch import Stopwatch
+
+ACCOUNT = "series.json"
 
 
 def process_exam(
@@ -22,12 +23,13 @@ def process_exam(
     settings: Settings,
     out: Path,
     stopwatch: Stopwatch,
-    planes: Sequence[Plane] = PLANES,
+    outputs: Outputs = Outputs(),  # noqa: B008 (frozen)
     version: int = 1,
 ) -> Reconstruction:
     result = reconstruct(exam.stacks, models, settings, stopwatch=stopwatch)
     with stopwatch.stage("write"):
-        write_volume(result, out)
-        write_derived(result, exam, out / SERIES, planes, version)
+        sheet = write_volume(result, out, exam.set_aside)
+        write_derived(result, exam, sheet, out / SERIES, outputs, version)
+        write_account(exam, out / ACCOUNT, result.dropped)
     write_report(result, exam.set_aside, stopwatch.seconds(), out)
     return result
