@@ -13,10 +13,10 @@ import torch
 
 from reconstruction.errors import InputError
 from reconstruction.masking.network import BrainFinder
+from reconstruction.overview import Overview
 from reconstruction.physics import kernels_numba
 from reconstruction.pose.network import PoseNetwork
 from reconstruction.resolve.interpolator import Interpolator
-from reconstruction.resolve.shading import ShadingNetwork
 from reconstruction.weights_file import load_network
 
 WEIGHTS = Path(__file__).with_name("weights")
@@ -25,7 +25,7 @@ NETWORKS: dict[str, Callable[..., Any]] = {
     "svrmamba": PoseNetwork,
     "svort": partial(PoseNetwork, mixer="attention"),
     "interpolator": Interpolator,
-    "shading": ShadingNetwork,
+    "overview": Overview,
 }
 
 
@@ -35,7 +35,7 @@ class Models:
     svrmamba: PoseNetwork
     svort: PoseNetwork
     interpolator: Interpolator
-    shading: ShadingNetwork
+    overview: Overview
     device: torch.device
     versions: dict[str, str]
 

@@ -19,6 +19,8 @@ BACKGROUND = 0.08
 """Darker than this, outside the brain, is background."""
 SURROUND_MM = 20.0
 """Room left around a brain for its skull, face and neck."""
+MASS_CHANCE = 0.15
+"""Of a lesion that can fill a lobe, such as a large cyst or a vein of Galen malformation."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ def repainted(source: Brain, margin_mm: float, rng: np.random.Generator) -> Brai
 
 def _painted(intensity: Tensor, depth_mm: Tensor, grid: Grid, rng: np.random.Generator) -> Brain:
     brain = Brain(_with_contrast(intensity, grid.voxel_mm, rng), depth_mm, grid)
+    if rng.random() < MASS_CHANCE:
+        brain = with_lesions(brain, 1, 0.3 * brain.radius_mm, rng)
     return with_lesions(brain, rng.choice([0, 2, 6, 20]), 2.6, rng)
 
 
@@ -106,13 +110,13 @@ def _with_contrast(intensity: Tensor, voxel_mm: float, rng: np.random.Generator)
 
 
 def with_lesions(brain: Brain, count: int, mean_radius_mm: float, rng: np.random.Generator) -> Brain:
-    """Bleeds and cysts of 2 to 20 mm, so that no network learns that brains have none."""
+    """Bleeds and cysts of 2 mm and more, so that no network learns that brains have none."""
     grid, depth_mm, intensity = brain.grid, brain.depth_mm, brain.intensity.clone()
     sites, points = torch.nonzero(depth_mm < -4), grid.points_mm()
     for _ in range(count):
         site = sites[rng.integers(len(sites))]
         centre_mm = points[tuple(site)].numpy() + rng.uniform(-0.5, 0.5, 3) * grid.voxel_mm
-        radii_mm = min(1 + rng.exponential(mean_radius_mm - 1), 8) * rng.uniform(0.75, 1.3, 3)
+        radii_mm = min(1 + rng.exponential(mean_radius_mm - 1), 3 * mean_radius_mm) * rng.uniform(0.75, 1.3, 3)
         reach = int(radii_mm.max() / grid.voxel_mm) + 2
         box = tuple(slice(max(n - reach, 0), n + reach + 1) for n in site.tolist())
         cover = within(ellipsoid_depth(points[box], centre_mm.tolist(), radii_mm.tolist()), grid.voxel_mm)

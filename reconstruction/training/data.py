@@ -18,6 +18,8 @@ VALIDATION_EVERY = 9
 """One brain in this many is set aside."""
 PHANTOMS = 4
 """Mixed into training, so that the demo's phantom is within the networks' experience."""
+BLACK_SLICE = 0.5
+"""A masked slice this much darker than its stack's brain has lost its signal, and its mask teaches nothing true."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class TrainingData:
     validation_brains: list[Brain]
     stacks: list[RealStack]
     validation_stacks: list[RealStack]
+
+
+def keeps_its_signal(images: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """For each slice."""
+    signal, area = (images * masks).sum((1, 2)), masks.sum((1, 2))
+    return (signal * area.sum() >= BLACK_SLICE * signal.sum() * area) | (area < 0.1 * area.max())
 
 
 def load_packed(path: Path, held_out_subjects: Collection[str] = ()) -> TrainingData:

@@ -15,7 +15,7 @@ from reconstruction.simulation.head import Head, bare_head, whole_head
 from reconstruction.simulation.motion import Motion
 from reconstruction.simulation.scanner import Protocol, Womb, scan
 from reconstruction.simulation.womb import phantom_womb
-from reconstruction.training.data import RealStack, TrainingData
+from reconstruction.training.data import RealStack, TrainingData, keeps_its_signal
 from reconstruction.training.pool import Pool
 
 BATCH = 24
@@ -24,6 +24,8 @@ SIDE = 80
 REAL_SHARE = 0.5
 ON_BRAIN_SHARE = 0.6
 """Of real crops; the rest lie anywhere, and teach what is not brain."""
+ORGAN_CHANCE = 0.35
+"""Of a featureless patch, like liver, placenta or bladder. Real stacks with masks show too few."""
 
 
 class FinderTask:
@@ -81,6 +83,8 @@ class FinderTask:
         layers = torch.from_numpy(np.stack([simulated.stack.pixels, simulated.opacity, simulated.depth_mm], axis=1))
         images, opacity, depth_mm = functional.interpolate(layers, scale_factor=0.7, mode="bilinear").unbind(1)
         masks = within(depth_mm, PIXEL_MM)
+        lit = torch.from_numpy(keeps_its_signal(images.numpy(), masks.numpy()))
+        images, opacity, masks = images[lit], opacity[lit], masks[lit]
         if not bare and womb is None:
             behind, other_brain = _random_slab(self._real_stack(rng), images.shape, rng)
             behind = behind / behind[::3, ::3, ::3].quantile(0.97).clamp(min=0.01) * rng.uniform(0.6, 1.4)
@@ -125,7 +129,17 @@ def _random_crop(stack: RealStack, rng: np.random.Generator) -> Tensor:
     affine = torch.tensor(np.c_[linear * SIDE / np.array([[columns], [rows]]), centre], dtype=torch.float32)
     grid = functional.affine_grid(affine[None], [1, 1, SIDE, SIDE], align_corners=False)
     grid = grid + smooth_field((SIDE, SIDE), 24, rng, 2).permute(1, 2, 0) * rng.uniform(0, 3) / rows
-    return functional.grid_sample(layers[None], grid, align_corners=False)[0]
+    crop = functional.grid_sample(layers[None], grid, align_corners=False)[0]
+    return _with_organ(crop, rng) if rng.random() < ORGAN_CHANCE else crop
+
+
+def _with_organ(crop: Tensor, rng: np.random.Generator) -> Tensor:
+    outline = smooth_field((SIDE, SIDE), rng.uniform(30, 90), rng)[0] + rng.uniform(-1.5, 1)
+    cover = within(outline + 0.1 * noise((3, 1, 1), rng), rng.uniform(0.05, 0.3))
+    grain = 1 + rng.uniform(0, 0.08) * smooth_field((SIDE, SIDE), rng.uniform(2, 8), rng, 3)
+    off_head = 1 - (8 * blur(crop[3], (2.0, 2.0))).clamp(max=1)
+    organ = crop[1].max() * rng.uniform(0.1, 0.8) * grain
+    return torch.cat([paint(crop[:3], cover * off_head, organ), crop[3:]])
 
 
 def _vary(triplets: Tensor, rng: np.random.Generator) -> Tensor:

@@ -13,18 +13,12 @@ from reconstruction import nifti
 from reconstruction.errors import InputError
 from reconstruction.masking.network import coarse_shape
 from reconstruction.physics.filters import resize
-from reconstruction.training.data import VOXEL_MM
-
-BLACK_SLICE = 0.25
-"""A masked slice this much darker than its stack's brain has lost its signal, and its mask teaches nothing true."""
+from reconstruction.training.data import VOXEL_MM, keeps_its_signal
 
 
 def pack(brains: Path, exams: Path | None, out: Path) -> None:
     """`brains` holds brain-only volumes in standard pose; `exams` holds SUBJECT/stacks and SUBJECT/masks."""
-    paths = [path for path in sorted(brains.glob("*.nii*")) if not nifti.stem(path).endswith("_labels")]
-    if not paths:
-        raise InputError(f"{brains} holds no NIfTI brain.")
-    arrays = {f"brain/{nifti.stem(path)}": _pack_brain(path) for path in paths}
+    arrays = {f"brain/{nifti.stem(path)}": _bytes(read_brain(path)) for path in find_brains(brains)}
     for mask_path in sorted(exams.glob("*/masks/*.nii*")) if exams else []:
         subject = mask_path.parent.parent
         key = f"{subject.name}/{nifti.stem(mask_path)}"
@@ -35,16 +29,27 @@ def pack(brains: Path, exams: Path | None, out: Path) -> None:
     out.with_suffix(".partial").replace(out)
 
 
-def _pack_brain(path: Path) -> np.ndarray:
+def find_brains(named: Path) -> list[Path]:
+    """One file, or those in a folder, less label maps."""
+    found = [path for path in (sorted(named.iterdir()) if named.is_dir() else [named]) if nifti.is_nifti(path)]
+    if not (paths := [path for path in found if not nifti.stem(path).endswith(("_labels", "_dseg"))]):
+        raise InputError(f"{named} holds no NIfTI brain.")
+    return paths
+
+
+def read_brain(path: Path) -> np.ndarray:
+    """From 0 to 1, at the training voxel size, with axes that run right, anterior and superior."""
     image = nibabel.as_closest_canonical(nibabel.Nifti1Image(*nifti.read_array(path)))
     volume = ndimage.zoom(image.get_fdata(), np.array(image.header.get_zooms()) / VOXEL_MM, order=1)
-    return _bytes(volume / volume.max())
+    if volume.max() <= 0:
+        raise InputError(f"{path.name} is empty; remove it.")
+    return volume / volume.max()
 
 
 def _pack_stack(path: Path, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
     stack = nifti.read_stack(path)
     mask = nifti.read_mask(mask_path, stack)
-    lit = (stack.pixels * mask).sum((1, 2)) >= BLACK_SLICE * stack.pixels[mask].mean() * mask.sum((1, 2))
+    lit = keeps_its_signal(stack.pixels, mask)
     rows, columns = coarse_shape(stack)
     images, masks = (
         resize(torch.from_numpy(array[lit]).float(), rows, columns).numpy() for array in (stack.pixels, mask)

@@ -17,21 +17,21 @@ from reconstruction.training.finder_task import FinderTask
 from reconstruction.training.interpolator_task import InterpolatorTask
 from reconstruction.training.loop import Task, train
 from reconstruction.training.options import PRESETS
+from reconstruction.training.overview_task import OverviewTask
 from reconstruction.training.pose_task import PoseTask
-from reconstruction.training.shading_task import ShadingTask
 
 TASKS: dict[str, Callable[..., Task]] = {
     "svrmamba": PoseTask,
     "svort": PoseTask,
     "interpolator": InterpolatorTask,
     "finder": FinderTask,
-    "shading": ShadingTask,
+    "overview": OverviewTask,
 }
 
 
 def run_training(options: argparse.Namespace, packed: Path) -> Path:
     """Returns the file of the best weights."""
-    name, preset, device = options.network, PRESETS[options.network][options.preset], choose_device(options.device)
+    name, preset, device = options.network, PRESETS[options.preset][options.network], choose_device(options.device)
     if options.without and TASKS[name] is not PoseTask:
         raise InputError("--without applies to svrmamba and svort alone.")
     if options.start_from and not options.start_from.is_file():

@@ -1,0 +1,1 @@
+"""Scores on simulated exams, whose truth is known."""
