@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydicom import DataElement, Dataset
@@ -11,6 +11,13 @@ from pydicom.filewriter import write_data_element, write_file_meta_info
 from pydicom.uid import generate_uid
 
 PREAMBLE = bytes(128) + b"DICM"
+
+
+def as_dataset(by_keyword: Mapping[str, object]) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in by_keyword.items():
+        setattr(dataset, keyword, value)
+    return dataset
 
 
 def save_images(shared: Dataset, images: Iterable[Sequence[DataElement]], folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from pydicom import Dataset, config
 from pydicom.uid import UID
 from pydicom.valuerep import validate_value
 
+from dicom_io.encoding import as_dataset
 from dicom_io.outputs import series_number
 from reconstruction import RESEARCH_USE
 
@@ -88,8 +89,7 @@ def _items(images: Sequence[Dataset], item_from_image: dict[str, str]) -> list[D
     items = []
     for uids in dict.fromkeys(tuple(str(image.get(key) or "") for key in item_from_image) for image in images):
         if all(UID(uid, config.IGNORE).is_valid for uid in uids):
-            items.append(Dataset())
-            items[-1].update(dict(zip(item_from_image.values(), uids, strict=True)))
+            items.append(as_dataset(dict(zip(item_from_image.values(), uids, strict=True))))
     return items
 
 

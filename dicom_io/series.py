@@ -11,10 +11,10 @@ import numpy as np
 from PIL.Image import Image
 from pydicom import DataElement, Dataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, SecondaryCaptureImageStorage, generate_uid
-from pydicom.valuerep import format_number_as_ds
+from pydicom.valuerep import DA, TM, format_number_as_ds
 
 from dicom_io import SOFTWARE
-from dicom_io.encoding import save_images
+from dicom_io.encoding import as_dataset, save_images
 from dicom_io.frame import RAS_FROM_LPS
 from reconstruction import __version__
 from reconstruction.stack import Stack
@@ -36,9 +36,9 @@ def write_series(stack: Stack, copied: Dataset, attributes: Mapping[str, object]
     image.ImageOrientationPatient = decimals((stack.steps_mm / stack.pixel_mm[:, None] * RAS_FROM_LPS).ravel())
     image.PixelSpacing = decimals(stack.pixel_mm[::-1])
     image.SliceThickness, image.SpacingBetweenSlices = decimals([stack.thickness_mm, stack.spacing_mm])
-    image.update(dict.fromkeys(REQUIRED))
+    image.update(as_dataset(dict.fromkeys(REQUIRED)))
     image.update(copied)
-    image.update(dict(attributes))
+    image.update(as_dataset(attributes))
     stored = np.ascontiguousarray(np.round(stack.pixels).clip(0, 2**16 - 1), dtype="<u2")
     image.set_pixel_data(stored[0], "MONOCHROME2", 16, generate_instance_uid=False)
     return save_images(image, _slices(stack, stored), folder)
@@ -50,7 +50,7 @@ def write_capture(picture: Image, copied: Dataset, attributes: Mapping[str, obje
     image.BodyPartExamined = "BRAIN"
     image.BurnedInAnnotation = "NO"  # it asks whether the pixels identify the patient
     image.update(copied)
-    image.update(dict(attributes))
+    image.update(as_dataset(attributes))
     image.set_pixel_data(np.asarray(picture.convert("RGB")), "RGB", 8, generate_instance_uid=False)
     return save_images(image, [[]], folder)[0]
 
@@ -76,8 +76,8 @@ def _new_series(sop_class: str, modality: str) -> Dataset:
         transfer_syntax_uid=ExplicitVRLittleEndian,
     )
     now = datetime.now()
-    image.SeriesDate = image.ContentDate = now.strftime("%Y%m%d")
-    image.SeriesTime = image.ContentTime = now.strftime("%H%M%S")
+    image.SeriesDate = image.ContentDate = DA(now.date())
+    image.SeriesTime = image.ContentTime = TM(now.time().replace(microsecond=0))
     return image
 
 

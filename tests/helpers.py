@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK
@@ -23,13 +24,19 @@ def system_tool(name):
             return str(path)
     if os.environ.get("CI"):
         pytest.fail(f"{name} is not installed, and in CI no test may skip for that")
-    pytest.skip(f"{name} is not installed (Debian: orthanc, dcmtk, dicom3tools)")
+    pytest.skip(f"{name} is not installed (Debian: orthanc, dcmtk, dicom3tools, dcm2niix)")
 
 
 def dciodvfy_errors(path):
     run = subprocess.run([system_tool("dciodvfy"), path], capture_output=True, text=True, errors="replace")
-    assert "MRImage" in run.stderr
-    return [line for line in run.stderr.splitlines() if line.startswith("Error")]
+    assert {"MRImage", "SCImage"} & set(run.stderr.splitlines())
+    return [line for line in run.stderr.splitlines() if "Error" in line]
+
+
+def dcentvfy_errors(paths):
+    """Whether these objects agree on their patient, study and series."""
+    run = subprocess.run([system_tool("dcentvfy"), *paths], capture_output=True, text=True, errors="replace")
+    return [line for line in (run.stdout + run.stderr).splitlines() if "Error" in line]
 
 
 def wait_for(condition, limit_s=240):
@@ -47,6 +54,14 @@ def read_series(folder):
     affine = np.eye(4)
     affine[:3, :3], affine[:3, 3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing(), image.GetOrigin()
     return SimpleITK.GetArrayFromImage(image).T.astype(float), np.diag([-1, -1, 1, 1]) @ affine
+
+
+def convert_with_dcm2niix(folder, out):
+    """Voxels and RAS affine of each image that dcm2niix makes of the folder."""
+    out.mkdir(parents=True)
+    command = [system_tool("dcm2niix"), "-g", "i", "-b", "n", "-p", "n", "-f", "%s", "-o", out, folder]
+    subprocess.run(command, capture_output=True)  # its status also counts the files that hold no image
+    return [(image.get_fdata(), image.affine) for image in map(nibabel.load, sorted(out.glob("*.nii")))]
 
 
 def sample(voxels, affine, points_mm):

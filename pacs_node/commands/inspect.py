@@ -34,7 +34,7 @@ def run(options: Namespace) -> int:
 
 
 def _by_exam(files: Sequence[File]) -> list[list[File]]:
-    """Files that belong to no exam with an MR image are listed together, after a sole exam's own or at the end."""
+    """Where there are several exams, the files that belong to none of them form a last group."""
     known = {file.exam for file in files if file.frames}
     if len(known) < 2:
         return [list(files)]
@@ -78,7 +78,7 @@ def _geometry(stack: dict[str, Any]) -> str:
         stack["timed"] and "timed",
         stack["orientation_group"] is not None and f"orientation {stack['orientation_group']}",
     ]
-    return ", ".join(filter(None, parts))
+    return ", ".join(part for part in parts if part)
 
 
 def _count(number: int, noun: str) -> str:
