@@ -54,9 +54,10 @@ def check_vendor_files(root: Path, out: Path) -> bool:
         right = ([stack["slices"] for stack in told], kinds, exam.stacks) == (slices, {kind}, ())
         runs = [run for series in exam.series for run in series.runs.values()]
         stored = decode({frame.path: frame.header for run in runs for frame in run.frames})
+        given = _one_file_a_frame(runs[0].frames[0].path, out / f"{name}-frames") if slices[0] == 1 else root / name
         volumes = [
             (volume, affine)
-            for voxels, affine in convert_with_dcm2niix(root / name, out / name)
+            for voxels, affine in convert_with_dcm2niix(given, out / name)
             for volume in np.moveaxis(voxels.reshape(*voxels.shape[:3], -1), -1, 0)
         ]
         error_mm = max(min(_error_mm(run.as_stack(name, stored), *volume) for volume in volumes) for run in runs)
@@ -64,6 +65,18 @@ def check_vendor_files(root: Path, out: Path) -> bool:
         print(f"{name:31} {slices} {kind}: {right}; {error_mm:.5f} mm from dcm2niix; {len(errors)} errors in a notice")
         passed &= right and error_mm <= MOST_ERROR_MM and not errors
     return passed
+
+
+def _one_file_a_frame(path: Path, folder: Path) -> Path:
+    """dcm2niix packs the frames of one file into one volume, even where it warns that they are not parallel."""
+    folder.mkdir()
+    for index, pixels in enumerate(pydicom.dcmread(path).pixel_array):
+        single = pydicom.dcmread(path)
+        single.PerFrameFunctionalGroupsSequence = [single.PerFrameFunctionalGroupsSequence[index]]
+        single.NumberOfFrames, single.PixelData, single.SeriesNumber = 1, pixels.tobytes(), index + 1
+        single.SeriesInstanceUID = single.SOPInstanceUID = pydicom.uid.generate_uid()
+        single.save_as(folder / f"{index}.dcm")
+    return folder
 
 
 def _error_mm(stack, voxels: np.ndarray, affine: np.ndarray) -> float:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dicom_io.enhanced import FrameAttributes
-from dicom_io.stacking import SAME_POSITION_MM, Run, same_geometry
+from dicom_io.geometry import SAME_POSITION_MM, same_geometry
+from dicom_io.stacking import Run
 from reconstruction.orientation import group_by_orientation
 from reconstruction.stack import Stack
 

@@ -98,10 +98,7 @@ def _sort_into_series(files: Files) -> list[Series]:
         seen[key.number] += 1
         name = f"series-{key.number}" + (f".{seen[key.number]}" if sharing[key.number] > 1 else "")
         frames = [frame for file in members[key] for frame in file.frames]
-        try:
-            runs, reason = (split_series(frames, files.content), None) if frames else ([], members[key][0].reason)
-        except InputError as error:
-            runs, reason = [], str(error)
+        runs, reason = (split_series(frames, files.content), None) if frames else ([], members[key][0].reason)
         named = {f"{name}-{number}" if len(runs) > 1 else name: run for number, run in enumerate(runs, 1)}
         found.append(Series(name, key, tuple(members[key]), named, reason))
     return found

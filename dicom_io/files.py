@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from pydicom import Dataset
 
 from dicom_io.frame import Frame, read_frames, read_header
+from dicom_io.geometry import check_series
 from dicom_io.patient import exam_key
 from dicom_io.pixels import decode
 from dicom_io.sequence import DAMAGED_HEADER, UnusableFileError, reason_to_skip_object
@@ -72,6 +74,7 @@ def with_pixels(files: Sequence[File]) -> Files:
     exams = {file.exam for file in files if file.frames}
     if len(exams) > 1:
         raise InputError(f"The files belong to {len(exams)} different patients or studies. Give one exam at a time.")
+    files = _within_limits(files)
     wanted = {file.path: file.frames for file in files if any(frame.reason is None for frame in file.frames)}
     if sum(len(frames) * frames[0].shape[0] * frames[0].shape[1] for frames in wanted.values()) > MOST_PIXELS:
         raise InputError(f"The exam's single-shot images hold over {MOST_PIXELS:,} pixels, which is the limit.")
@@ -86,6 +89,19 @@ def with_pixels(files: Sequence[File]) -> Files:
     return Files(tuple(checked), stored)
 
 
+def _within_limits(files: Sequence[File]) -> list[File]:
+    frames: dict[SeriesKey | None, list[Frame]] = defaultdict(list)
+    for file in files:
+        frames[file.series] += file.frames
+    refused = {}
+    for key, together in frames.items():
+        try:
+            check_series(together)
+        except InputError as error:
+            refused[key] = str(error)
+    return [replace(f, frames=(), reason=refused[f.series]) if f.series in refused else f for f in files]
+
+
 def _read(file: File) -> File:
     try:
         header = read_header(file.path)
@@ -93,10 +109,7 @@ def _read(file: File) -> File:
         file = replace(file, exam=exam_key(header), series=_series_key(header), description=description)
         if reason := reason_to_skip_object(header):
             return replace(file, reason=reason)
-        frames = read_frames(file.path, header)
-        for keyword in ("SOPInstanceUID", "LossyImageCompression"):  # damage must show now, not when they are written
-            header.get(keyword)
-        return replace(file, frames=tuple(frames))
+        return replace(file, frames=tuple(read_frames(file.path, header)))
     except UnusableFileError as error:
         return replace(file, reason=str(error))
     except Exception:  # pydicom parses each value only when it is first used

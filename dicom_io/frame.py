@@ -14,7 +14,8 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 from pydicom.valuerep import DT, TM
 
 from dicom_io.enhanced import FrameAttributes, frames_of
-from dicom_io.patient import exam_key
+from dicom_io.identity import IDENTITY
+from dicom_io.patient import SEX_AND_AGE
 from dicom_io.sequence import DAMAGED_HEADER, UnusableFileError, check_frames, reason_to_skip_frame
 from reconstruction.stack import MOST_PIXELS, MOST_SIDE
 
@@ -23,6 +24,8 @@ __all__ = ["RAS_FROM_LPS", "Frame", "UnusableFileError", "read_frames", "read_he
 RAS_FROM_LPS = np.array([-1.0, -1.0, 1.0])
 """As factors. It is its own inverse."""
 GEOMETRY = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
+PARSED_AT_ONCE = (*IDENTITY, *SEX_AND_AGE, "SOPInstanceUID", "ImageType", "LossyImageCompression")
+"""pydicom parses lazily. Damage to these must show while it still costs only the file."""
 UNIT_TOLERANCE = 0.01
 """Direction cosines that are further than this from unit vectors at right angles were not merely rounded."""
 
@@ -54,7 +57,8 @@ def read_header(path: Path) -> Dataset:
     try:
         if read_file_meta_info(path).get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
             header = pydicom.dcmread(path, defer_size=4096)
-            exam_key(header)
+            for keyword in PARSED_AT_ONCE:
+                header.get(keyword)
             return header
     except Exception as error:  # pydicom's errors have no common type, and their text may quote the patient
         raise UnusableFileError("it cannot be read as DICOM") from error

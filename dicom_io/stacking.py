@@ -10,16 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from dicom_io.frame import Frame
+from dicom_io.geometry import by_geometry, by_position, heights_mm, normal_of
 from dicom_io.sequence import LOCALISER
-from reconstruction.errors import InputError
-from reconstruction.stack import Stack, check_size
+from reconstruction.stack import Stack
 
-SAME_STEP_MM = 2e-3
-SAME_POSITION_MM = 0.1
-"""Both allow for decimal strings that were rounded."""
 LEAST_SLICES = 6
-MOST_GEOMETRIES = 64
-"""In one series. More is a radial or a rotating view."""
 LOCALISER_SLICES, LOCALISER_MM = 12, 6
 """Three planes in one series are a localiser, unless they have this many slices and are thinner than this."""
 LONGEST_STACK_S = 1200
@@ -40,7 +35,7 @@ class Run:
 
     @property
     def spacing_mm(self) -> float | None:
-        return float(np.median(np.diff(_heights_mm(self.frames)))) if len(self.frames) > 1 else None
+        return float(np.median(np.diff(heights_mm(self.frames)))) if len(self.frames) > 1 else None
 
     @property
     def times_s(self) -> np.ndarray | None:
@@ -53,7 +48,6 @@ class Run:
 
     def as_stack(self, name: str, stored: Mapping[Path, np.ndarray]) -> Stack:
         first = self.frames[0]
-        check_size("it", len(self.frames), *first.shape)
         pixels = np.empty((len(self.frames), *first.shape), np.float32)
         for target, frame in zip(pixels, self.frames, strict=True):
             target[:] = stored[frame.path][frame.index] * np.float32(frame.slope) + np.float32(frame.intercept)
@@ -63,25 +57,9 @@ class Run:
 
 def split_series(frames: Sequence[Frame], content: Callable[[Frame], Hashable]) -> list[Run]:
     """Frames at one position with equal `content` are copies of one image, and count once."""
-    groups: list[list[Frame]] = []
-    for frame in sorted(frames, key=lambda frame: (frame.repeat, frame.time_s or 0, frame.instance, frame.index)):
-        if (group := next((group for group in groups if same_geometry(group[0], frame)), None)) is None:
-            groups.append(group := [])
-        if len(groups) > MOST_GEOMETRIES:
-            raise InputError(f"its slices lie in more than {MOST_GEOMETRIES} orientations or sizes")
-        group.append(frame)
+    groups = by_geometry(frames)
     three_planes = _spans_three_planes(groups)
     return [Run(tuple(run), _reason(run, three_planes)) for group in groups for run in _repetitions(group, content)]
-
-
-def same_geometry(first: Frame, second: Frame) -> bool:
-    alike = (first.shape, first.thickness_mm, first.reason) == (second.shape, second.thickness_mm, second.reason)
-    return alike and bool(np.abs(first.steps_mm - second.steps_mm).max() < SAME_STEP_MM)
-
-
-def normal_of(frame: Frame) -> np.ndarray:
-    normal = np.cross(*frame.steps_mm)
-    return normal / np.linalg.norm(normal)
 
 
 def _spans_three_planes(groups: Sequence[Sequence[Frame]]) -> bool:
@@ -97,17 +75,8 @@ def _reason(run: Sequence[Frame], three_planes: bool) -> str | None:
     return run[0].reason
 
 
-def _heights_mm(frames: Sequence[Frame]) -> np.ndarray:
-    return np.array([frame.origin_mm for frame in frames]) @ normal_of(frames[0])
-
-
 def _repetitions(frames: Sequence[Frame], content: Callable[[Frame], Hashable]) -> list[list[Frame]]:
-    heights_mm = _heights_mm(frames)
-    order = np.argsort(heights_mm, kind="stable")
-    positions = [
-        [frames[number] for number in sorted(together)]
-        for together in np.split(order, np.flatnonzero(np.diff(heights_mm[order]) > SAME_POSITION_MM) + 1)
-    ]
+    positions = by_position(frames)
     if len(positions) < LEAST_SLICES:  # a cine would become hundreds of runs
         return [[together[0] for together in positions]]
     positions = [

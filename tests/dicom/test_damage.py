@@ -13,6 +13,7 @@ from pydicom.uid import MPEG2MPML, DeflatedExplicitVRLittleEndian, RawDataStorag
 from dicom_io import files
 from dicom_io.account import account
 from dicom_io.exam import read_exam
+from dicom_io.pixels import decode
 from reconstruction.errors import InputError
 from tests.dicom.files import image, pixels_at, save, series
 from tests.dicom.forms import SYNTAXES, as_enhanced, recode
@@ -74,6 +75,7 @@ def test_a_damaged_stream_costs_only_its_file(tmp_path, syntax, damage):
     [
         (lambda data: data[:-200], "pixel data are damaged"),
         (lambda data: data[: data.index(b"Mother")], "cut short"),
+        (lambda data: data.replace(b"\x08\x00\x18\x00UI", b"\x08\x00\x18\x00ZZ"), "cannot be read as DICOM"),
         (lambda data: b"hello", "cannot be read as DICOM"),
         (lambda data: b"", "cannot be read"),
     ],
@@ -123,6 +125,13 @@ def test_an_unsupported_syntax_costs_only_its_file(tmp_path, syntax, reason):
     if syntax.is_compressed:
         datasets[0].PixelData = pydicom.encaps.encapsulate([b"film"])
     assert reason in read_exam(save(tmp_path, datasets)).set_aside["file-1"]
+
+
+def test_a_stack_past_the_limit_is_set_aside_undecoded(tmp_path, monkeypatch):
+    paths, asked = save(tmp_path, [as_enhanced(series(513)), *series(series=2)]), []
+    monkeypatch.setattr(files, "decode", lambda headers: asked.extend(headers) or decode(headers))
+    assert "The limits are 512 slices" in read_exam(paths).set_aside["series-1"]
+    assert asked == paths[1:]
 
 
 def test_an_exam_past_the_limits_is_refused_before_any_pixel_is_decoded(tmp_path, monkeypatch):

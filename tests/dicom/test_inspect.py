@@ -8,7 +8,6 @@ from dicom_io.exam import read_exam
 from pacs_node.cli import main
 from tests.dicom.files import image, save, series
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:Found unknown escape sequence")
 
 

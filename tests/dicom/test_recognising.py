@@ -121,6 +121,7 @@ def test_a_name_is_the_same_in_any_character_set_and_with_any_padding(tmp_path):
     [
         ({}, False),
         ({"PatientSex": "F", "PatientAge": "031Y"}, False),
+        ({"PatientBirthDate": "00010101", "StudyDate": "00010101"}, False),
         ({"PatientSex": "M"}, True),
         ({"PatientAge": "018M"}, True),
         ({"PatientBirthDate": "20180101", "StudyDate": "20200101"}, True),
