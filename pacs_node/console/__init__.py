@@ -1,0 +1,1 @@
+"""The web console. It never imports torch, and loads nothing from outside the node."""
