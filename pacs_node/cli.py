@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from pacs_node.commands.engine_options import add_engine_options, add_evaluation_options
+from pacs_node.commands.node_options import add_node_commands
 from reconstruction import RESEARCH_USE, __version__
 from reconstruction.errors import InputError
 from reconstruction.training.options import add_options as add_training_options
@@ -73,15 +74,5 @@ def _parser() -> argparse.ArgumentParser:
     )
     demo.add_argument("--out", type=Path, default=Path("demo-output"), metavar="DIR", help="default: %(default)s")
 
-    serve, jobs = command("serve", "run the node until SIGTERM"), command("jobs", "list the node's newest jobs")
-    release, retry = (
-        command("release", "send a held volume", "jobs"),
-        command("retry", "run a failed or set-aside job again", "jobs"),
-    )
-    for added in (serve, jobs, release, retry):
-        added.add_argument("--config", required=True, type=Path, metavar="FILE")
-    for added in (release, retry):
-        added.add_argument("job", type=int, metavar="JOB", help="its number in `fetal-svr jobs`")
-    jobs.add_argument("--last", type=int, default=50, metavar="N", help="default: %(default)s")
-    retry.add_argument("--rule", metavar="NAME", help="use this rule in place of the one that matched")
+    add_node_commands(command)
     return parser

@@ -14,7 +14,7 @@ from pathlib import Path
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from pacs_node.config import Destination
-from pacs_node.sockets import NO_STALLS
+from pacs_node.net.link import NO_STALLS
 
 HOST = "127.0.0.1"
 START_LIMIT_S = 60

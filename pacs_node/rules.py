@@ -1,26 +1,38 @@
-"""Which rule an image calls for."""
+"""Which rule an exam follows, and which of its images that rule uses."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Sequence
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 
+from pacs_node.attributes import matches
 from pacs_node.config import Rule
 
+NO_RULE = "No rule matches the exam. Add one, and retry the job."
+NOT_FETAL = "The patient is male or a young child, so this is not a fetal exam."
 
-def matching_rules(rules: Sequence[Rule], caller: str, header: Dataset) -> set[str]:
+
+def matching_rules(rules: Sequence[Rule], caller: str, called: str, header: Dataset) -> set[str]:
     return {
         rule.name
         for rule in rules
         if (not rule.match.callers or caller in rule.match.callers)
-        and all(_matches(header.get(keyword), pattern) for keyword, pattern in rule.match.attributes.items())
+        and (not rule.match.called or called in rule.match.called)
+        and all(matches(header, name, patterns) for name, patterns in rule.match.attributes.items())
+        and not any(matches(header, name, patterns) for name, patterns in rule.match.unless.items())
     }
 
 
-def _matches(value: object, pattern: str) -> bool:
-    """Only `*` and `?` are special, as in a DICOM query. Any one of several values may match."""
-    values = value if isinstance(value, MultiValue) else ["" if value is None else value]
-    return any(fnmatchcase(str(one).strip().casefold(), pattern.casefold().replace("[", "[[]")) for one in values)
+def first_rule(rules: Sequence[Rule], names: Collection[str | None]) -> Rule | None:
+    return next((rule for rule in rules if rule.name in names), None)
+
+
+def reason_to_leave_out(rule: Rule, header: Dataset) -> str | None:
+    for name, patterns in rule.series.include.items():
+        if not matches(header, name, patterns):
+            return f"the rule {rule.name} does not include its {name}"
+    for name, patterns in rule.series.exclude.items():
+        if matches(header, name, patterns):
+            return f"the rule {rule.name} excludes its {name}"
+    return None

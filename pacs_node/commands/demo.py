@@ -15,14 +15,16 @@ import yaml
 from dicom_io.frame import UnusableFileError, read_header
 from dicom_io.patient import exam_key
 from dicom_io.synthetic import write_exam
+from pacs_node import actions, worklist
 from pacs_node.cli import NOT_PASSED
 from pacs_node.commands.inputs import find_inputs
+from pacs_node.commands.opening import existing_node
 from pacs_node.config import Destination
+from pacs_node.delivery.errors import DeliveryError
 from pacs_node.logs import silence_quoting_libraries
 from pacs_node.loopback import HOST, free_port, running_node, small_pacs
-from pacs_node.sender import DeliveryError, send_files
-from pacs_node.store import jobs
-from pacs_node.store.database import open_database
+from pacs_node.node import Node
+from pacs_node.sender import send_files
 from pacs_node.store.files import DataFolder
 from pacs_node.store.states import State
 from pacs_node.store.tables import Job
@@ -44,7 +46,7 @@ def run(options: Namespace) -> int:
         paths = _users_exam(options.exam, out, scratch / "sent") if options.exam else _phantom(scratch / "sent")
         _prepare_output(out, options.exam)
         job = _round_trip(paths, scratch, out)
-        if job.result is None:
+        if job.result is None or job.verdict is None:
             raise InputError(f"The node made no volume. {job.reason}")
         for file in (PICTURE, REPORT, VOLUME):
             shutil.copy(DataFolder(scratch / "data").result(job.result) / file, out)
@@ -91,30 +93,33 @@ def _round_trip(paths: list[Path], scratch: Path, out: Path) -> Job:
         config = {
             "data_dir": "data",
             "listener": {"ae_title": "FETALSVR", "host": HOST, "port": port, "callers": ["SCANNER"]},
+            "console": {"enabled": False},
+            "retention": {"reserve_gb": 0},
             "destinations": {"pacs": pacs.model_dump()},
-            "rules": [{"name": "fetal-brain", "quiet_seconds": QUIET_SECONDS, "send_to": ["pacs"]}],
+            "rules": [{"name": "fetal-brain", "quiet_seconds": QUIET_SECONDS, "notices": False, "send_to": ["pacs"]}],
         }
         (scratch / "node.yaml").write_text(yaml.safe_dump(config))
         print(f"Starting a node on {HOST}:{port} and a PACS on {HOST}:{pacs.port} ...", flush=True)
-        with running_node(scratch / "node.yaml", port, out / MARKER) as node:
+        with running_node(scratch / "node.yaml", port, out / MARKER) as process:
             print(f"Sending {len(paths)} images by C-STORE ...", flush=True)
             try:
                 send_files(paths, "SCANNER", Destination(ae_title="FETALSVR", host=HOST, port=port))
             except DeliveryError as error:
                 raise InputError(f"{error} See {out / MARKER}.") from error
-            return _follow(DataFolder(scratch / "data"), node)
+            with existing_node(scratch / "node.yaml") as node:
+                return _follow(node, process)
 
 
-def _follow(folder: DataFolder, node: subprocess.Popen[bytes]) -> Job:
-    database, shown = open_database(folder.job_table), None
-    while node.poll() is None:
-        (job,) = jobs.newest(database, 1)
+def _follow(node: Node, process: subprocess.Popen[bytes]) -> Job:
+    shown = None
+    while process.poll() is None:
+        (job,) = worklist.search(node, limit=1).jobs
         if job.state != shown:
             shown = job.state
             print(f"  {shown}", flush=True)
         if job.state == State.HELD:
             print("  (a real node now waits for a person; the demo releases the volume, marked with its verdict)")
-            jobs.release(database, job.id)
+            actions.release(node, "demo", job.id)
         if job.state in (State.DELIVERED, State.SET_ASIDE, State.FAILED):
             return job
         time.sleep(0.1)

@@ -1,47 +1,71 @@
-"""`fetal-svr jobs`, `release` and `retry`."""
+"""`fetal-svr jobs` and `audit`."""
 
 from __future__ import annotations
 
+import json
 from argparse import Namespace
 from datetime import datetime
 
-from pacs_node.config_file import load_config
-from pacs_node.store import jobs
-from pacs_node.store.database import open_database
-from pacs_node.store.files import DataFolder
+from pacs_node import worklist
+from pacs_node.commands.opening import existing_node
+from pacs_node.node import Node
+from pacs_node.store import audit
 from pacs_node.store.tables import Job
-from reconstruction.errors import InputError
 
 
 def run(options: Namespace) -> int:
-    config = load_config(options.config)
-    folder = DataFolder(config.data_dir)
-    if not folder.job_table.exists():
-        raise InputError(f"{folder.root} has no job table yet; start `fetal-svr serve` first.")
-    database = open_database(folder.job_table)
-    if options.command == "release":
-        jobs.release(database, options.job)
-        print(f"Job {options.job} is released, and the node will send it.")
-    elif options.command == "retry":
-        if options.rule and config.rule_named(options.rule) is None:
-            raise InputError(f"{options.config} has no rule named {options.rule}.")
-        jobs.retry(database, options.job, options.rule)
-        print(f"Job {options.job} is queued again.")
-    else:
-        print(
-            "\n".join(_describe(job, folder) for job in jobs.newest(database, options.last))
-            or "No exam has arrived yet."
-        )
+    with existing_node(options.config) as node:
+        if options.command == "audit":
+            job_id = options.job and worklist.detail(node, None, options.job).job.id
+            for event in reversed(audit.events(node.database, job_id, limit=options.last)):
+                print(_moment(event.at), f"job {event.job_id or '-'}", event.user, event.action, event.detail, sep="  ")
+            return 0
+        jobs = worklist.search(node, options.search, options.state or (), limit=options.last).jobs
+        if options.json:
+            print(json.dumps([_facts(node, job) for job in jobs], indent=1))
+        else:
+            print("\n".join(_describe(node, job) for job in jobs) or "There is no such job.")
     return 0
 
 
-def _describe(job: Job, folder: DataFolder) -> str:
-    received = datetime.fromtimestamp(job.received_at).strftime("%Y-%m-%d %H:%M:%S")
-    heading = f"{job.id:>5}  {received}  {job.state:<14}  verdict {job.verdict or '-':<6}"
-    heading += f"  version {job.version}  rule {job.rule or '-'}"
+def _facts(node: Node, job: Job) -> dict[str, object]:
+    """Without the patient, since this output tends to end up in logs and tickets."""
+    names = (
+        "id",
+        "version",
+        "state",
+        "rule",
+        "verdict",
+        "reason",
+        "doubt",
+        "caller",
+        "images",
+        "attempts",
+        "received_at",
+    )
+    deliveries = [
+        {"notice": bool(one.notice)}
+        | {name: getattr(one, name) for name in ("destination", "state", "attempts", "reason")}
+        for one in job.deliveries
+    ]
+    result = str(node.folder.result(job.result)) if job.result else None
+    return {name: getattr(job, name) for name in names} | {"result": result, "deliveries": deliveries}
+
+
+def _describe(node: Node, job: Job) -> str:
+    heading = f"{job.id:>5}  {_moment(job.received_at)}  {job.state:<14}  verdict {job.verdict or '-':<6}"
+    heading += f"  version {job.version}  {job.images} images from {job.caller}  rule {job.rule or '-'}"
     notes = [
-        job.reason,
-        *(delivery.reason for delivery in job.deliveries),
-        str(folder.result(job.result)) if job.result else "",
+        f"ALERT: {job.doubt}" if job.doubt else "",
+        job.reason.removeprefix(job.doubt).strip(),
+        *(
+            f"{'notice' if one.notice else 'volume'} to {one.destination}: {one.state}  {one.reason}".strip()
+            for one in job.deliveries
+        ),
+        str(node.folder.result(job.result)) if job.result else "",
     ]
     return "\n       ".join([heading, *filter(None, notes)])
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")

@@ -1,69 +1,84 @@
-"""`fetal-svr serve`: the listener and both workers, in one process group, until SIGTERM."""
+"""`fetal-svr serve`: the listener, the workers and the console, in one process group, until SIGTERM."""
 
 from __future__ import annotations
 
-import fcntl
 import logging
 import os
-import signal
-import threading
+import socket
 from argparse import Namespace
-from contextlib import ExitStack
-from typing import IO
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
-from pacs_node.config_file import load_config
-from pacs_node.listener import start_listener
-from pacs_node.logs import describe, start_logging
-from pacs_node.store import leases
-from pacs_node.store.database import open_database
-from pacs_node.store.files import DataFolder
-from pacs_node.work.broker import POLL_S
-from pacs_node.work.supervisor import Supervisor, WorkerError
-from reconstruction.errors import InputError
+from sqlalchemy.exc import SQLAlchemyError
+
+from pacs_node.config import Config
+from pacs_node.logs import start_logging
+from pacs_node.net.listener import DicomListener
+from pacs_node.node import Node, open_node
+from pacs_node.store import audit, processes, retention
+from pacs_node.work.broker import forget_old_messages
+from pacs_node.work.children import Program
+from pacs_node.work.dispatcher import Dispatcher
+from pacs_node.work.host import Host, sole_use
+from pacs_node.work.pulse import repeating
+from pacs_node.work.reloading import ConfigWatch
 
 log = logging.getLogger(__name__)
 
-PAUSE_AFTER_ERROR_S = 5.0
+SWEEP_S = 600
 
 
 def run(options: Namespace) -> int:
-    config, stopping = load_config(options.config), threading.Event()
+    watch = ConfigWatch(options.config)
     start_logging()
     os.umask(0o077)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
-    folder = DataFolder(config.data_dir)
-    with _locked(folder), ExitStack() as on_exit:
-        database = open_database(folder.job_table)
-        leases.end_all(database, refund=False)
-        on_exit.callback(leases.end_all, database, refund=True)
-        supervisor = Supervisor(config, database)
-        on_exit.callback(supervisor.stop)
-        on_exit.callback(start_listener(config, database).shutdown)
-        log.info("%s is listening on %s:%d.", config.listener.ae_title, config.listener.host, config.listener.port)
-        while not stopping.wait(POLL_S):
-            try:
-                supervisor.tick()
-            except WorkerError:
-                raise
-            except Exception as error:  # such as a full disk, from which the node must recover by itself
-                log.error("The workers could not be woken: %s", describe(error))
-                stopping.wait(PAUSE_AFTER_ERROR_S)
+    node = open_node(watch.config)
+    refusal = f"Another node is already serving from {node.folder.root}; stop it, or choose another data_dir."
+    with sole_use(node.folder.lock, refusal), ExitStack() as on_exit:
+        host, dispatcher, listener = Host(socket.gethostname(), node, watch), Dispatcher(node), DicomListener(node)
+        on_exit.callback(_leave, host)
+        on_exit.callback(dispatcher.close)
+        on_exit.callback(listener.shutdown)
+        on_exit.enter_context(repeating("report in", lambda: _beat(host, dispatcher), processes.BEAT_S))
+        on_exit.enter_context(repeating("remove old files", lambda: _tidy(host.node), SWEEP_S))
+        audit.record(node.database, audit.NODE, "started")
+        host.run(lambda: _programs(host), lambda: _reload(host, listener), lambda: dispatcher.tick(host.node))
     log.info("Stopped.")
     return 0
 
 
-def _locked(folder: DataFolder) -> IO[str]:
-    try:
-        folder.root.mkdir(parents=True, exist_ok=True)
-        lock = folder.lock.open("w")
-    except OSError as error:
-        raise InputError(f"data_dir {folder.root} cannot be written: {error.strerror}.") from error
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        lock.close()
-        raise InputError(
-            f"Another node is already serving from {folder.root}; stop it, or choose another data_dir."
-        ) from error
-    return lock
+def _programs(host: Host) -> dict[str, Program]:
+    config = host.node.config
+    programs = host.worker(processes.RECONSTRUCT, config.work.queues) if config.work.queues else {}
+    programs |= host.worker(processes.DELIVER)
+    if config.console.enabled:
+        programs[f"{host.name}/console"] = Program(("pacs_node.console", str(host.watch.path)), config.console)
+    return programs
+
+
+def _reload(host: Host, listener: DicomListener) -> None:
+    def apply(config: Config) -> None:
+        node = replace(host.node, config=config)
+        listener.reconfigure(node)
+        host.adopt(node)
+
+    if changed := host.watch.poll(apply):
+        audit.record(host.node.database, audit.NODE, "reloaded the configuration", detail=", ".join(changed))
+
+
+def _beat(host: Host, dispatcher: Dispatcher) -> None:
+    for role, problem in ((processes.LISTENER, host.watch.problem), (processes.DISPATCHER, dispatcher.problem)):
+        processes.beat(host.node.database, f"{host.name}/{role}", role, problem=problem)
+
+
+def _leave(host: Host) -> None:
+    with suppress(SQLAlchemyError):
+        for role in (processes.LISTENER, processes.DISPATCHER):
+            processes.leave(host.node.database, f"{host.name}/{role}")
+
+
+def _tidy(node: Node) -> None:
+    if removed := retention.sweep(node):
+        log.info("Removed the files of %d old exams.", removed)
+    if not node.config.broker:
+        forget_old_messages(node.folder)

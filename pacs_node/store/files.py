@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+PARTIAL = ".partial"
 
 
 @dataclass(frozen=True)
@@ -24,29 +29,73 @@ class DataFolder:
     def lock(self) -> Path:
         return self.root / "serve.lock"
 
-    def instance(self, exam: str, digest: str) -> Path:
-        return self.root / "spool" / exam / f"{digest}.dcm"
+    @property
+    def spool(self) -> Path:
+        return self.root / "spool"
 
-    def unreadable(self, digest: str) -> Path:
-        return self.root / "unreadable" / f"{digest}.dcm"
+    @property
+    def unreadable(self) -> Path:
+        return self.root / "unreadable"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    def instance(self, exam: str, digest: str) -> Path:
+        return self.root.joinpath("spool", exam, f"{digest}.dcm")
 
     def result(self, name: str) -> Path:
-        return self.root / "results" / name
+        return self.results / name
+
+    def results_of(self, job_id: int) -> list[Path]:
+        """Its attempts and its notices."""
+        return list(self.results.glob(f"{job_id}-*"))
+
+    def running_config(self, host: str) -> Path:
+        return self.root / "running" / f"{host}.json"
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
 
 
-def write_durably(path: Path, content: bytes) -> None:
+def write_durably(path: Path, *parts: bytes) -> None:
     """Once this returns the whole file survives a power cut; before that, no part of it bears its name."""
-    new_folders = [folder for folder in path.parents if not folder.exists()]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")
+    if not path.parent.is_dir():
+        make_durably(path.parent)
+    partial = Path(f"{path}.{secrets.token_hex(4)}{PARTIAL}")
     try:
-        partial.write_bytes(content)
-        _flush(partial)
+        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
-    for entry in (path, *new_folders):
-        _flush(entry.parent)
+        raise
+    _flush(path.parent)
+
+
+def make_durably(folder: Path) -> None:
+    if not folder.parent.is_dir():
+        make_durably(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    _flush(folder.parent)
+
+
+@contextmanager
+def appearing_whole(folder: Path) -> Iterator[Path]:
+    """Yields a hidden folder to fill, which takes the name `folder` once it is all on disk."""
+    partial = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}{PARTIAL}")
+    for leftover in folder.parent.glob(f".{folder.name}.*{PARTIAL}"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    partial.mkdir(mode=0o700)
+    try:
+        yield partial
+        flush_tree(partial)
+        partial.rename(folder)
+        _flush(folder.parent)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def flush_tree(folder: Path) -> None:

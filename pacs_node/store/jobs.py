@@ -1,130 +1,111 @@
-"""Everything that happens to a job. Each function is one transaction."""
+"""What workers do to a job. Each function that takes the database is one transaction."""
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from pacs_node.config import QUIET_SECONDS, Rule
-from pacs_node.store import leases
+from pacs_node.config import Config, Rule
+from pacs_node.store import audit, leases, outbox
 from pacs_node.store.database import Database
 from pacs_node.store.states import State
-from pacs_node.store.tables import Delivery, Instance, Job
-from reconstruction.errors import InputError
-from reconstruction.result import Verdict
+from pacs_node.store.tables import SEARCHED, Job
 
-MOST_ATTEMPTS = 3
+log = logging.getLogger(__name__)
+
 PAUSE_AFTER_ERROR_S = 10.0
+INHERITED = (
+    *SEARCHED,
+    "exam",
+    "study",
+    "called",
+    "images",
+    "usable",
+    "not_fetal",
+    "doubt",
+    "rule",
+    "queue",
+    "priority",
+)
+FOR_WORKERS = (State.QUEUED, State.RECONSTRUCTING)
+"""A reconstructing job is due once its lease has run out."""
 
 
 @dataclass(frozen=True)
-class Arrival:
-    exam: str
-    digest: str
-    rules: Collection[str]
-    """The names of the rules that it matches."""
-    usable: bool
-    """Whether it could change a reconstruction."""
+class Outcome:
+    result: str
+    grade: str
+    reasons: Sequence[str]
+    seconds: float
 
 
-def record_arrival(database: Database, arrival: Arrival, rules: Sequence[Rule]) -> None:
-    """Restart the exam's quiet timer. A resend changes nothing, nor does a late report or our own output."""
+def next_version(newest: Job) -> Job:
+    inherited = {name: getattr(newest, name) for name in INHERITED}
+    return Job(version=newest.version + 1, state=State.RECEIVING, received_at=time.time(), **inherited)
+
+
+def follow(job: Job, rule: Rule | None, rules: Sequence[Rule]) -> None:
+    """An exam with no rule still goes to a worker, which tries the rules of that moment."""
+    job.rule, job.queue, job.priority = (rule.name, rule.queue, rule.priority) if rule else (None, rules[0].queue, 0)
+
+
+def claim(database: Database, config: Config, holder: leases.Holder, queues: Collection[str]) -> Job | None:
+    due = select(Job).where(Job.state.in_(FOR_WORKERS), Job.queue.in_(queues), Job.due_at <= time.time())
     with database.begin() as session:
-        if session.get(Instance, (arrival.exam, arrival.digest)):
-            return
-        job = session.scalars(select(Job).where(Job.exam == arrival.exam).order_by(Job.version.desc()).limit(1)).first()
-        if job is None or (job.state != State.RECEIVING and arrival.usable):
-            version, earlier_rule = (job.version + 1, job.rule) if job else (1, None)
-            job = Job(
-                exam=arrival.exam, version=version, rule=earlier_rule, state=State.RECEIVING, received_at=time.time()
-            )
-            session.add(job)
-        if job.state == State.RECEIVING:
-            rule = next((rule for rule in rules if rule.name in arrival.rules or rule.name == job.rule), None)
-            job.rule, job.due_at = (
-                rule.name if rule else None,
-                time.time() + (rule.quiet_seconds if rule else QUIET_SECONDS),
-            )
-        session.add(Instance(exam=arrival.exam, digest=arrival.digest, version=job.version))
-
-
-def claim(database: Database) -> Job | None:
-    with database.begin() as session:
-        while job := leases.next_due(session, Job):
+        while job := session.scalars(due.order_by(Job.priority.desc(), Job.due_at).limit(1)).first():
             if job.state == State.RECONSTRUCTING:
                 job.move(State.QUEUED)
                 job.reason = "The worker died or ran out of time; check the host's memory."
-            if job.attempts < MOST_ATTEMPTS:
+            if job.attempts < config.work.attempts:
                 job.move(State.RECONSTRUCTING)
-                leases.take(job)
+                leases.take(job, holder)
                 return job
             job.move(State.FAILED)
+            log.error("Failed after %d attempts. %s", job.attempts, job.reason, extra={"job": job.id})
+            audit.add(session, audit.NODE, "failed", job.id, job.reason)
+            rule = config.rule_named(job.rule)
+            if rule and job.usable and not (rule.fetal_only and job.not_fetal):
+                cause = "The reconstruction stopped with an error."
+                outbox.notify(job, config, outbox.NO_VOLUME, cause, outbox.NO_VOLUME_ADVICE)
         return None
 
 
-def digests(database: Database, job: Job) -> Sequence[str]:
+def record_result(database: Database, config: Config, claimed: Job, rule: Rule, outcome: Outcome) -> State | None:
+    """The job's new state, or None if another attempt has taken it over."""
     with database.begin() as session:
-        return session.scalars(
-            select(Instance.digest).where(Instance.exam == job.exam, Instance.version <= job.version)
-        ).all()
+        if (job := leases.still_held(session, claimed)) is None:
+            return None
+        job.result, job.verdict, job.seconds, job.rule = outcome.result, outcome.grade, outcome.seconds, rule.name
+        job.reason = " ".join(filter(None, [job.doubt, *outcome.reasons]))
+        job.send_to = list(dict.fromkeys(rule.send_to))
+        audit.add(session, audit.NODE, "reconstructed", job.id, f"rule {rule.name}, verdict {outcome.grade}")
+        if outcome.grade in rule.send_verdicts and not job.doubt:
+            outbox.send_volume(session, job)
+        else:
+            job.move(State.HELD)
+            lines = job.doubt, *outcome.reasons, outbox.HELD_ADVICE
+            outbox.notify_no_volume(session, config, job, outbox.HELD, *lines, in_doubt=outcome.grade != "pass")
+        return State(job.state)
 
 
-def record_result(database: Database, claimed: Job, result: str, verdict: Verdict, destinations: Sequence[str]) -> None:
-    with database.begin() as session:
-        if job := leases.still_held(session, claimed):
-            job.result, job.verdict, job.reason = result, verdict.grade, " ".join(verdict.reasons)
-            job.deliveries = [Delivery(destination=name) for name in dict.fromkeys(destinations)]
-            if verdict.grade == "pass":
-                _start_sending(job)
-            else:
-                job.move(State.HELD)
-
-
-def record_set_aside(database: Database, claimed: Job, reason: str) -> None:
+def record_set_aside(database: Database, config: Config, claimed: Job, reason: str, result: str | None) -> None:
+    """The destinations hear of it only if they have an earlier version, since the exam may not be fetal at all."""
     with database.begin() as session:
         if job := leases.still_held(session, claimed):
             job.move(State.SET_ASIDE)
-            job.reason = reason
+            job.reason, job.result = audit.plain(reason), result
+            audit.add(session, audit.NODE, "set aside", job.id, reason)
+            if not job.chosen and outbox.sent_versions(session, job):
+                outbox.notify_no_volume(session, config, job, "A later version gave no volume", reason, in_doubt=True)
 
 
-def record_error(database: Database, claimed: Job, reason: str) -> None:
+def record_error(database: Database, claimed: Job, reason: str, refund: bool = False) -> None:
+    """With `refund` the fault is the host's and not the exam's, and costs no attempt."""
     with database.begin() as session:
         if job := leases.still_held(session, claimed):
             job.move(State.QUEUED, time.time() + PAUSE_AFTER_ERROR_S)
-            job.reason = reason
-
-
-def release(database: Database, number: int) -> None:
-    with database.begin() as session:
-        _start_sending(_in_state(session, number, State.HELD))
-
-
-def retry(database: Database, number: int, rule: str | None = None) -> None:
-    with database.begin() as session:
-        job = _in_state(session, number, State.FAILED, State.SET_ASIDE)
-        job.move(State.QUEUED, time.time())
-        job.attempts, job.reason, job.rule = 0, "", rule or job.rule
-
-
-def newest(database: Database, count: int) -> Sequence[Job]:
-    with database.begin() as session:
-        return session.scalars(select(Job).order_by(Job.id.desc()).limit(count)).all()
-
-
-def _start_sending(job: Job) -> None:
-    job.move(State.SENDING)
-    for delivery in job.deliveries:
-        delivery.due_at = time.time()
-
-
-def _in_state(session: Session, number: int, *states: State) -> Job:
-    job = session.get(Job, number)
-    if job is None:
-        raise InputError(f"There is no job {number}; `fetal-svr jobs` lists them.")
-    if job.state not in states:
-        raise InputError(f"Job {number} is {job.state}, not {' or '.join(states)}.")
-    return job
+            job.reason, job.attempts = reason, job.attempts - int(refund)

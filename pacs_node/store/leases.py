@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import secrets
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from pacs_node.store.database import Database
 from pacs_node.store.tables import Delivery, Job
 
-LEASE_S = 20.0
-"""A living worker renews its lease four times in this span."""
-
 Work = TypeVar("Work", Job, Delivery)
 
 
-def next_due(session: Session, table: type[Work]) -> Work | None:
-    return session.scalars(select(table).where(table.due_at <= time.time()).order_by(table.due_at).limit(1)).first()
+@dataclass(frozen=True)
+class Holder:
+    name: str
+    """The same after a restart, so that a worker can give up at once what it held when it died."""
+    lease_s: float
 
 
-def take(work: Work) -> None:
-    work.lease, work.due_at = secrets.token_hex(8), time.time() + LEASE_S
+def take(work: Work, holder: Holder) -> None:
+    work.lease, work.holder, work.due_at = secrets.token_hex(8), holder.name, time.time() + holder.lease_s
     work.attempts += 1
 
 
@@ -36,34 +34,20 @@ def still_held(session: Session, work: Work) -> Work | None:
     return current if current.lease == work.lease else None
 
 
-@contextmanager
-def renewing(database: Database, work: Work) -> Iterator[None]:
-    done, table = threading.Event(), type(work)
-
-    def renew() -> None:
-        while not done.wait(LEASE_S / 4):
-            with database.begin() as session:
-                session.execute(
-                    update(table)
-                    .where(table.id == work.id, table.lease == work.lease)
-                    .values(due_at=time.time() + LEASE_S)
-                )
-
-    thread = threading.Thread(target=renew, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+def renew(database: Database, work: Work, lease_s: float) -> None:
+    table = type(work)
+    with database.begin() as session:
+        session.execute(
+            update(table).where(table.id == work.id, table.lease == work.lease).values(due_at=time.time() + lease_s)
+        )
 
 
-def end_all(database: Database, refund: bool) -> None:
-    """For when no worker is running. With `refund`, the attempts that were cut short do not count."""
+def end_all(database: Database, holder: str, refund: bool) -> None:
+    """For when that worker is not running. With `refund`, the attempt that was cut short does not count."""
     with database.begin() as session:
         for table in (Job, Delivery):
             session.execute(
                 update(table)
-                .where(table.lease.is_not(None))
-                .values(due_at=0, lease=None, attempts=table.attempts - int(refund))
+                .where(table.due_at.is_not(None), table.lease.is_not(None), table.holder == holder)
+                .values(due_at=time.time(), lease=None, attempts=table.attempts - int(refund))
             )

@@ -2,70 +2,100 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import shutil
-from functools import cache
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
-from dicom_io.exam import read_exam
-from dicom_io.patient import cannot_be_pregnant
-from pacs_node.config import Config
+from sqlalchemy.exc import SQLAlchemyError
+
+from dicom_io.account import write_account
+from dicom_io.exam import read_exam, survey
+from pacs_node.config import Rule
+from pacs_node.dry_run import read_headers, route
 from pacs_node.logs import describe
-from pacs_node.processing import process_exam
+from pacs_node.node import Node
+from pacs_node.processing import ACCOUNT, process_exam
+from pacs_node.rules import NO_RULE, NOT_FETAL, reason_to_leave_out
 from pacs_node.store import jobs, leases
-from pacs_node.store.database import Database
-from pacs_node.store.files import DataFolder, flush_tree
+from pacs_node.store.files import flush_tree, make_durably
 from pacs_node.store.tables import Job
+from pacs_node.work.pulse import renewing
+from pacs_node.work.warm_up import kept_models
+from pacs_node.worklist import source_paths
 from reconstruction.errors import InputError
-from reconstruction.models import load_models
 from reconstruction.stopwatch import Stopwatch
 
 log = logging.getLogger(__name__)
 
-_kept_models = cache(load_models)
+WORKING_SHARE = 0.25
+"""Of the disk's reserve. Exams that are in may use the rest, so that they can leave."""
 
 
-def warm_up(config: Config) -> None:
-    """If this fails, each job tries again and carries the reason."""
-    try:
-        log.info("The networks are loaded, on %s.", _kept_models(config.device).device)
-    except Exception as error:
-        log.error("The networks cannot be loaded: %s", error)
-
-
-def reconstruct_next(config: Config, database: Database) -> None:
+def reconstruct_next(node: Node, holder: leases.Holder, queues: Collection[str]) -> None:
     """Safe to run twice: it does nothing unless a job is due."""
-    if (job := jobs.claim(database)) is None:
+    if not node.has_room(WORKING_SHARE) or (job := jobs.claim(node.database, node.config, holder, queues)) is None:
         return
+    out = node.folder.result(f"{job.id}-attempt-{job.lease}")
     try:
-        with leases.renewing(database, job):
-            _run(job, config, database)
+        with renewing(node, job):
+            for earlier in node.folder.results.glob(f"{job.id}-attempt-*"):  # killed, or set aside and now retried
+                shutil.rmtree(earlier, ignore_errors=True)
+            _attempt(node, job, out)
+    except Exception as error:
+        log.exception("Attempt %d stopped.", job.attempts, extra={"job": job.id})
+        of_the_job_table = isinstance(error, SQLAlchemyError)
+        if not of_the_job_table:  # a commit whose answer was lost may have counted
+            shutil.rmtree(out, ignore_errors=True)
+        refund = of_the_job_table or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        jobs.record_error(node.database, job, f"The reconstruction stopped: {describe(error)}.", refund)
+
+
+def _attempt(node: Node, job: Job, out: Path) -> None:
+    config, stopwatch, paths = node.config, Stopwatch(), source_paths(node, job)
+    for path in paths:
+        path.stat()  # a spool that is not mounted must not pass for a smaller exam
+    make_durably(out)
+    try:
+        rule = _rule(node, job, paths)
+        with stopwatch.stage("read"):
+            exam = read_exam(paths, job.chosen or _series_of(rule, paths))
+        models = kept_models(config.device, config.weights_dir)
+        verdict = process_exam(exam, models, rule.reconstruction, out, stopwatch, rule.outputs, job.version).verdict
     except InputError as error:
-        log.warning("Job %d is set aside. %s", job.id, error)
-        jobs.record_set_aside(database, job, str(error))
-    except Exception as error:  # costs one attempt
-        log.error("Job %d, attempt %d: %s", job.id, job.attempts, describe(error))
-        jobs.record_error(database, job, f"The reconstruction stopped: {describe(error)}.")
+        log.warning("Set aside. %s", error, extra={"job": job.id})
+        with suppress(InputError):
+            write_account(survey(paths, job.chosen), out / ACCOUNT)
+        jobs.record_set_aside(node.database, config, job, str(error), out.name)
+        return
+    flush_tree(out)
+    outcome = jobs.Outcome(out.name, verdict.grade, verdict.reasons, stopwatch.seconds()["total"])
+    if state := jobs.record_result(node.database, config, job, rule, outcome):
+        log.info("Verdict %s in %.1f s; now %s.", verdict.grade, outcome.seconds, state, extra={"job": job.id})
+    else:
+        shutil.rmtree(out, ignore_errors=True)
 
 
-def _run(job: Job, config: Config, database: Database) -> None:
-    models = _kept_models(config.device)
-    folder, stopwatch, name = DataFolder(config.data_dir), Stopwatch(), f"{job.id}-{job.lease}"
-    if (rule := config.rule_named(job.rule)) is None:
-        raise InputError("No rule matches the exam. Add one, and use `fetal-svr retry --rule`.")
-    with stopwatch.stage("read"):
-        exam = read_exam([folder.instance(job.exam, digest) for digest in sorted(jobs.digests(database, job))])
-    if any(map(cannot_be_pregnant, exam.headers.values())):
-        raise InputError("The patient is male or a young child, so this is not a fetal exam.")
-    for unfinished in folder.result(name).parent.glob(f"{job.id}-*"):  # left by an attempt that was killed
-        shutil.rmtree(unfinished)
-    try:
-        result = process_exam(
-            exam, models, rule.reconstruction, folder.result(name), stopwatch, rule.planes, job.version
-        )
-        flush_tree(folder.result(name))
-    except BaseException:
-        shutil.rmtree(folder.result(name), ignore_errors=True)
-        raise
-    jobs.record_result(database, job, name, result.verdict, rule.send_to)
-    outcome = "" if result.verdict.grade == "pass" else f" It is held. {' '.join(result.verdict.reasons)}"
-    log.info("Job %d: %s, in %.1f s.%s", job.id, result.verdict.grade, stopwatch.seconds()["total"], outcome)
+def _rule(node: Node, job: Job, paths: list[Path]) -> Rule:
+    """The rules may have changed since the images came."""
+    rule = node.config.rule_named(job.rule)
+    if rule is None:
+        headers = [header for _, header in read_headers(paths)]
+        rule = node.config.rule_named(route(node.config, job.caller, job.called, headers).rule)
+    if rule is None:
+        raise InputError(NO_RULE)
+    if rule.fetal_only and job.not_fetal:
+        raise InputError(NOT_FETAL)
+    return rule
+
+
+def _series_of(rule: Rule, paths: list[Path]) -> set[str] | None:
+    """The UIDs of the series that the rule chooses, or None for all."""
+    if not (rule.series.include or rule.series.exclude):
+        return None
+    headers = (header for _, header in read_headers(paths))
+    if chosen := {str(header.get("SeriesInstanceUID")) for header in headers if not reason_to_leave_out(rule, header)}:
+        return chosen
+    raise InputError(f"The rule {rule.name} leaves out every series; check its `series` settings.")

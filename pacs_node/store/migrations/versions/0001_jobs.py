@@ -1,9 +1,9 @@
-"""Jobs, their instances and their deliveries."""
+"""Jobs, their instances and deliveries, the audit trail, users and processes."""
 
 from typing import Any
 
 from alembic import op
-from sqlalchemy import Column, Double, ForeignKey, Integer, String, UniqueConstraint
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, String, UniqueConstraint
 
 revision = "0001"
 down_revision = None
@@ -12,37 +12,67 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "jobs",
-        Column("id", Integer, primary_key=True),
-        Column("exam", String, nullable=False),
-        Column("version", Integer, nullable=False),
-        Column("rule", String),
-        Column("state", String, nullable=False),
-        Column("received_at", Double, nullable=False),
-        Column("verdict", String),
-        Column("result", String),
         *_leased(),
+        *_required(String, "study", "state", index=True),
+        *_required(String, "exam", "caller", "called", "doubt", "queue", "search"),
+        *_required(String, "patient_name", "patient_id", "accession", "study_date", "study_description"),
+        *_required(Integer, "version", "images", "priority"),
+        *_required(Double, "received_at", "updated_at"),
+        *_required(Boolean, "usable", "not_fetal"),
+        *_required(JSON, "send_to"),
+        *(Column(name, Double) for name in ("deadline_at", "purged_at", "seconds")),
+        *(Column(name, String) for name in ("rule", "verdict", "result")),
+        Column("chosen", JSON),
         UniqueConstraint("exam", "version"),
     )
     op.create_table(
         "instances",
-        Column("exam", String, primary_key=True),
+        Column("image", String, primary_key=True),
+        Column("exam", String, primary_key=True, index=True),
         Column("digest", String, primary_key=True),
-        Column("version", Integer, nullable=False),
+        *_required(String, "coding"),
+        *_required(Integer, "version"),
+        *_required(Boolean, "kept"),
     )
     op.create_table(
         "deliveries",
-        Column("id", Integer, primary_key=True),
-        Column("job_id", Integer, ForeignKey("jobs.id"), nullable=False, index=True),
-        Column("destination", String, nullable=False),
-        Column("delivered_at", Double),
         *_leased(),
+        Column("job_id", Integer, ForeignKey("jobs.id"), nullable=False, index=True),
+        *_required(String, "destination"),
+        *_required(String, "state", index=True),
+        *_required(Double, "created_at"),
+        Column("notice", JSON),
+        Column("delivered_at", Double),
+        Column("transaction", String, index=True),
+        Column("expected", String),
     )
+    op.create_table(
+        "audit",
+        Column("id", Integer, primary_key=True),
+        *_required(Double, "at"),
+        *_required(String, "user", "action", "detail"),
+        Column("job_id", Integer, index=True),
+    )
+    op.create_table("users", Column("name", String, primary_key=True), *_required(String, "role", "password_hash"))
+    op.create_table(
+        "processes",
+        Column("name", String, primary_key=True),
+        *_required(String, "role", "problem"),
+        *_required(JSON, "queues"),
+        *_required(Double, "seen_at"),
+    )
+
+
+def _required(kind: Any, *names: str, index: bool = False) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False, index=index) for name in names]
 
 
 def _leased() -> list[Column[Any]]:
     return [
+        Column("id", Integer, primary_key=True),
         Column("due_at", Double, index=True),
         Column("lease", String),
-        Column("attempts", Integer, nullable=False),
-        Column("reason", String, nullable=False),
+        Column("holder", String),
+        *_required(Integer, "attempts"),
+        *_required(String, "reason"),
     ]

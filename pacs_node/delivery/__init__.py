@@ -1,0 +1,1 @@
+"""Gets stored files to a destination of any kind."""
