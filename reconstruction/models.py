@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,10 @@ from reconstruction.overview import Overview
 from reconstruction.physics import kernels_numba
 from reconstruction.pose.network import PoseNetwork
 from reconstruction.resolve.interpolator import Interpolator
+from reconstruction.settings import Settings
 from reconstruction.weights_file import load_network
 
+CPU = torch.device("cpu")
 WEIGHTS = Path(__file__).with_name("weights")
 NETWORKS: dict[str, Callable[..., Any]] = {
     "finder": BrainFinder,
@@ -41,6 +44,13 @@ class Models:
 
     def pose(self, name: str) -> PoseNetwork | None:
         return {"svrmamba": self.svrmamba, "svort": self.svort}.get(name)
+
+    def versions_used(self, settings: Settings, finder: bool) -> dict[str, str]:
+        used = {"finder": finder, "interpolator": settings.interpolate, "overview": settings.pose_model != "none"}
+        return {name: digest for name, digest in self.versions.items() if used.get(name, name == settings.pose_model)}
+
+    def on_cpu(self) -> Models:
+        return replace(self, **{name: copy.deepcopy(getattr(self, name)).cpu() for name in NETWORKS}, device=CPU)
 
 
 def load_models(device: str = "auto", weights: Path | None = None) -> Models:

@@ -87,7 +87,8 @@ def affine_of(stack: Stack) -> np.ndarray:
 
 
 def write(path: Path, data: np.ndarray, affine: np.ndarray, description: str = "") -> None:
-    image = nibabel.Nifti1Image(data, affine)
+    """Real numbers are stored as scaled 16-bit ones, which is finer than any scanner's noise."""
+    image = nibabel.Nifti1Image(data, affine, dtype=np.int16 if data.dtype.kind == "f" else data.dtype)
     image.set_qform(affine, "aligned")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from reconstruction.assemble import as_placed, as_volumes
+from reconstruction.assemble import as_placed, as_volume
 from reconstruction.masking.choose import check_exam, reasons_to_drop
+from reconstruction.masking.confirm import confirmed_masks, holds_brain
 from reconstruction.masking.finder import Findings, find_brain
-from reconstruction.models import Models
+from reconstruction.models import CPU, Models
 from reconstruction.overview import shading
 from reconstruction.physics.filters import resample
+from reconstruction.physics.grid import Grid
 from reconstruction.pose.axes import Framed, choose_axes
 from reconstruction.pose.prior import scanner_poses
 from reconstruction.pose.refine import Placement, refine_poses
 from reconstruction.resolve.interpolator import smoothed
 from reconstruction.resolve.super_resolve import Fit, super_resolve
+from reconstruction.resolve.surround import Surround
 from reconstruction.result import Reconstruction
 from reconstruction.settings import Settings
 from reconstruction.slices import Slices, prepare_slices
@@ -26,8 +30,9 @@ from reconstruction.stack import Stack
 from reconstruction.stopwatch import Stopwatch
 from reconstruction.verdict import assess
 
+log = logging.getLogger(__name__)
 
-@torch.no_grad()
+
 def reconstruct(
     stacks: Sequence[Stack],
     models: Models,
@@ -37,7 +42,26 @@ def reconstruct(
 ) -> Reconstruction:
     """`masks`, one boolean array shaped like each stack, take the place of the brain finder."""
     check_exam(stacks)
-    stage, network = (stopwatch or Stopwatch()).stage, models.pose(settings.pose_model)
+    stopwatch = stopwatch or Stopwatch()
+    try:
+        return _reconstruct(stacks, models, settings, masks, stopwatch)
+    except torch.OutOfMemoryError:
+        if models.device == CPU:
+            raise
+    log.warning("The GPU ran out of memory, so this exam is reconstructed on the CPU.")
+    torch.cuda.empty_cache()
+    return _reconstruct(stacks, models.on_cpu(), settings, masks, stopwatch)
+
+
+@torch.no_grad()
+def _reconstruct(
+    stacks: Sequence[Stack],
+    models: Models,
+    settings: Settings,
+    masks: Sequence[np.ndarray] | None,
+    stopwatch: Stopwatch,
+) -> Reconstruction:
+    stage, network = watch.stage, models.pose(settings.pose_model)
     with stage("find_brain"):
         found = find_brain(stacks, models.finder, models.device) if masks is None else Findings(list(masks))
         dropped = reasons_to_drop(stacks, found.masks)
@@ -51,21 +75,29 @@ def reconstruct(
         framed = choose_axes(slices, placement, network, models.overview)
     with stage("super_resolve"):
         fit = super_resolve(slices, framed.placement, adjust_poses=settings.refine)
+        surround = Surround.of(slices, fit)
     with stage("interpolate"):
         plain = smoothed(fit.volume)
         completed = models.interpolator.complete(fit) if settings.interpolate else plain
-        evening = _evening(slices, fit, framed, models)
+        evening = _evening(slices, fit, surround.grid, framed, models)
+        volume, without_unet = (
+            as_volume(surround.around(inner, surround.voxels).mul_(evening), surround.grid, framed, settings.voxel_mm)
+            for inner in (completed, plain)
+        )
     with stage("assess"):
-        verdict, support = assess(slices, fit, framed.axes, found.second_brain)
-        layers = as_volumes([completed * evening, plain * evening, support], fit, framed, settings.voxel_mm)
-        placed = as_placed(used, slices, fit, framed)
-    return Reconstruction(layers[0], layers[1], layers[2], verdict, placed, dropped, mask_of, models.versions)
+        real = holds_brain(slices, fit) if masks is None else torch.ones_like(slices.stacks, dtype=torch.bool)
+        mask_of = confirmed_masks(slices, fit, real, mask_of) if masks is None else mask_of
+        verdict, support = assess(slices, fit, real, framed.axes, found.second_brain)
+        support_map = as_volume(surround.around(support, surround.support), surround.grid, framed, settings.voxel_mm)
+        placed = as_placed(used, slices, fit, framed, real)
+    versions = models.versions_used(settings, finder=masks is None)
+    return Reconstruction(volume, without_unet, support_map, verdict, placed, dropped, mask_of, versions)
 
 
-def _evening(slices: Slices, fit: Fit, framed: Framed, models: Models) -> Tensor | float:
+def _evening(slices: Slices, fit: Fit, grid: Grid, framed: Framed, models: Models) -> Tensor | float:
     """The factor that restores the scanner's units and, where the fetus's axes are known, undoes the coil's shading."""
     if framed.axes != "fetal":
         return slices.brightness
     brain = resample(fit.region.brain, fit.region.grid, fit.grid)
     glance = models.overview.glance(fit.volume, brain, fit.grid, slices.radius_mm)
-    return slices.brightness * shading(fit.grid, -glance.slope_per_mm)
+    return slices.brightness * shading(grid, -glance.slope_per_mm)

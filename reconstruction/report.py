@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import MappingProxyType
 
@@ -21,12 +22,18 @@ SUPPORT, SHEET = "support.nii.gz", "quality-sheet.png"
 
 def write_volume(result: Reconstruction, out: Path, set_aside: Mapping[str, str] = MappingProxyType({})) -> Image.Image:
     """With its support map and pictures. Returns the quality sheet."""
-    nifti.write(out / VOLUME, result.volume.voxels, result.volume.affine, RESEARCH_USE)
     percent = np.round(100 * result.support.voxels).clip(0, 100).astype(np.uint8)
-    nifti.write(out / SUPPORT, percent, result.support.affine, RESEARCH_USE)
-    before_and_after(result).save(out / PICTURE, compress_level=1)
-    sheet = quality_sheet(result, set_aside)
-    sheet.save(out / SHEET, compress_level=1)
+    with ThreadPoolExecutor() as pool:  # zlib lets go of the interpreter while it compresses
+        writes = [
+            pool.submit(nifti.write, out / VOLUME, result.volume.voxels, result.volume.affine, RESEARCH_USE),
+            pool.submit(nifti.write, out / SUPPORT, percent, result.support.affine, RESEARCH_USE),
+        ]
+        out.mkdir(parents=True, exist_ok=True)
+        writes.append(pool.submit(before_and_after(result).save, out / PICTURE, compress_level=1))
+        sheet = quality_sheet(result, set_aside)
+        sheet.save(out / SHEET, compress_level=1)
+    for write in writes:
+        write.result()
     return sheet
 
 
@@ -53,7 +60,7 @@ def write_report(result: Reconstruction, set_aside: Mapping[str, str], seconds: 
         "not_used": dict(set_aside) | result.dropped,
         "slices": [entry for placed in result.used for entry in _slice_entries(placed)],
     }
-    (out / REPORT).write_text(json.dumps(report, indent=1))
+    (out / REPORT).write_text(json.dumps(report))
 
 
 def _slice_entries(placed: PlacedStack) -> list[dict[str, object]]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ RADII_MM = (12.0, 75.0)
 """A brain of 16 weeks and a newborn's lie well within these."""
 BRIGHTEST = 6.0
 """Times the brain's mean. Fluid is about two, so only spikes are clipped."""
-CROP_MARGIN_MM = 10.0
+CROP_MARGIN_MM = 12.0
 """Kept around a stack's masks, so that brain which one mask missed can still be used."""
 
 
@@ -43,6 +43,10 @@ class Crop:
     """Each slice's place in time within its stack."""
     brightness: float
     """The mean of the brain in the scanner's units."""
+    window: tuple[slice, slice]
+    """The rows and columns that were cut out."""
+    field_mm: np.ndarray
+    """(2, 3): the lowest and highest corner of the whole stack, in the frame of the crop's first slice."""
 
     @cached_property
     def areas_mm2(self) -> Tensor:
@@ -77,6 +81,12 @@ class Slices:
 
     def __len__(self) -> int:
         return sum(self.counts)
+
+    @cached_property
+    def coarsened(self) -> Callable[[float], list[Crop]]:
+        """The crops at a pixel size in millimetres."""
+        crops = self.crops
+        return cache(lambda pixel_mm: [crop.coarsened(pixel_mm) for crop in crops])
 
     @cached_property
     def counts(self) -> list[int]:
@@ -131,6 +141,9 @@ def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
     brightness = float(images[masks].mean())
     middle = [np.array((span.start + span.stop - 1) / 2) for span in (rows, columns)]
     axes = torch.tensor(stack.axes).expand(len(indices), 3, 3)
+    origins_mm = stack.scanner_from_pixel(indices, *middle)
+    far_corner_mm = (np.array(stack.pixels.shape[:0:-1]) - 1) @ stack.steps_mm
+    corners_mm = (np.concatenate([stack.origins_mm, stack.origins_mm + far_corner_mm]) - origins_mm[0]) @ stack.axes
     return Crop(
         name=stack.name,
         images=torch.from_numpy(images / np.float32(brightness)).to(device).clamp(-1, BRIGHTEST),
@@ -138,12 +151,12 @@ def crop_to_brain(stack: Stack, mask: np.ndarray, device: torch.device) -> Crop:
         pixel_mm=(float(stack.pixel_mm[0]), float(stack.pixel_mm[1])),
         thickness_mm=stack.thickness_mm,
         spacing_mm=stack.spacing_mm,
-        scanner_from_slice=rigid.compose(axes, torch.tensor(stack.scanner_from_pixel(indices, *middle)))
-        .float()
-        .to(device),
+        scanner_from_slice=rigid.compose(axes, torch.tensor(origins_mm)).float().to(device),
         indices=indices,
         shots=stack.shots[indices],
         brightness=brightness,
+        window=(rows, columns),
+        field_mm=np.stack([corners_mm.min(0), corners_mm.max(0)]),
     )
 
 

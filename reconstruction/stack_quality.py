@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from torch import Tensor
+
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT
 from reconstruction.slices import Slices
@@ -17,18 +19,19 @@ class Judgement(NamedTuple):
     remark: str
 
 
-def judge_stacks(slices: Slices, fit: Fit) -> list[Judgement]:
-    areas, weights = slices.membership * slices.areas_mm2, fit.data.slice_weights
+def judge_stacks(slices: Slices, fit: Fit, real: Tensor) -> list[Judgement]:
+    members = slices.membership * real
+    areas, weights = members * slices.areas_mm2, fit.data.slice_weights
     believed = (weights > REJECTED_WEIGHT).float()
-    qualities = areas @ weights / areas.sum(1)
+    qualities = areas @ weights / areas.sum(1).clamp(min=1)
     fits = areas @ (weights * believed) / (areas @ believed).clamp(min=1)
-    rejected = slices.membership @ (1 - believed)
+    rejected = members @ (1 - believed)
     judgements = []
     for quality, fitting, lost, count in zip(
         (qualities / qualities.max().clamp(min=1e-6)).tolist(),
         (fits / fits.max().clamp(min=1e-6)).tolist(),
         rejected.tolist(),
-        slices.counts,
+        members.sum(1).int().tolist(),
         strict=True,
     ):
         remark = (

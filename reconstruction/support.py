@@ -7,6 +7,7 @@ from torch import Tensor
 
 from reconstruction.physics.filters import blur, resample
 from reconstruction.physics.operator import SliceOperator, gaussian_taps
+from reconstruction.resolve.region import FITTED_MM
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.samples import Samples
 from reconstruction.slices import Slices
@@ -27,7 +28,7 @@ def views(slices: Slices, samples: Samples, fit: Fit) -> Tensor:
     weights, normals = fit.data.slice_weights * poses.new_tensor(sizes)[slices.stacks], poses[:, :3, 2]
     pairs = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
     sums = [operator.adjoint(pixels.spread(weights * normals[:, i] * normals[:, j])) for i, j in pairs]
-    near = fit.region.shown > 0
+    near = fit.region.grown(FITTED_MM) > 0
     counts = sums[0].new_zeros(3, *grid.shape)
     counts[:, near] = _eigenvalues(*blur(torch.stack(sums), [1.5] * 3)[:, near])
     return counts

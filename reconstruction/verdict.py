@@ -1,69 +1,68 @@
-"""Whether a volume can be trusted, from evidence that the fit cannot fake."""
+"""Whether a volume can be trusted, in a radiologist's words."""
 
 from __future__ import annotations
 
-import torch
+from dataclasses import dataclass
+
 from torch import Tensor
 
-from reconstruction.physics.operator import pose_moments
+from reconstruction.agreement import agreement, concord
 from reconstruction.pose.reference import Level
-from reconstruction.resolve.robust import weighted_median
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT, Axes, Grade, Verdict
 from reconstruction.slices import Slices
 from reconstruction.support import SEEN, support_map, views
 
 VOXEL_RADII = 0.045
-INNER_MM = 4.0
-"""Any two brains agree on having an outline, so agreement is judged this far inside it."""
-
-AGREEMENT = (0.8, 0.6)
-KEPT = (0.75, 0.5)
-COVERAGE = (0.85, 0.0)
-"""The least for `pass`, and for `review`."""
 
 
-def assess(slices: Slices, fit: Fit, axes: Axes, second_brain: bool) -> tuple[Verdict, Tensor]:
-    """The verdict and the support map."""
+@dataclass(frozen=True)
+class Check:
+    passing: float
+    usable: float
+    """The least for `pass`, and for `review`."""
+    reason: str
+
+
+CHECKS = {
+    "agreement": Check(
+        0.8,
+        0.6,
+        "After motion correction the stacks agree only loosely ({value:.2f}), so fine detail may be blurred or false.",
+    ),
+    "concord": Check(
+        0.68, -1, "Two of the stacks differ markedly ({value:.2f}): one may be ruined, or show another brain."
+    ),
+    "kept": Check(0.75, 0.5, "{rest:.0%} of the images were rejected for motion, lost signal or another brain."),
+    "coverage": Check(
+        0.85, 0, "Only {value:.0%} of the brain was imaged in three planes; the rest is blurred or filled in."
+    ),
+}
+SCANNER_AXES = (
+    "The fetus's own axes are in doubt, so the volume keeps the scanner's: the letters on screen are the mother's."
+)
+SECOND_BRAIN = "A second fetal brain may be in the images. The volume shows the one that was seen best."
+
+
+def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, second_brain: bool) -> tuple[Verdict, Tensor]:
+    """The verdict and the support map. `real` marks the slices that hold brain."""
     level = Level(slices, VOXEL_RADII * slices.radius_mm, outline=False)
-    kept = float(slices.areas_mm2 @ (fit.data.slice_weights > REJECTED_WEIGHT).float() / slices.areas_mm2.sum())
-    seen = views(slices, level.samples, fit)
-    agreement, coverage = _agreement(level, fit), float((seen[0][fit.region.brain > 0] > SEEN).float().mean())
-    checks = [
-        (
-            agreement,
-            AGREEMENT,
-            f"The stacks do not show the same anatomy after motion correction (agreement {agreement:.2f}).",
-        ),
-        (kept, KEPT, f"{1 - kept:.0%} of the acquired brain was rejected for motion or signal loss."),
-        (
-            coverage,
-            COVERAGE,
-            f"Only {coverage:.0%} of the brain was imaged in three planes; the rest is blurred or filled in.",
-        ),
-    ]
-    reasons = [reason for value, (passing, _), reason in checks if not value >= passing]
-    if axes == "scanner":
-        reasons.append(
-            "The fetus's own axes are in doubt, so the volume keeps the scanner's: "
-            "the letters on screen are the mother's."
-        )
-    if second_brain:
-        reasons.append("A second fetal brain may be in the images. The volume shows the one that was seen best.")
-    failed = any(not value >= usable for value, (_, usable), _ in checks)
+    seen, areas_mm2 = views(slices, level.samples, fit), slices.areas_mm2 * real
+    believed_mm2 = slices.membership @ (areas_mm2 * (fit.data.slice_weights > REJECTED_WEIGHT))
+    evidence = {
+        "agreement": agreement(level, fit),
+        "concord": concord(level, fit),
+        "kept": float((believed_mm2 / (slices.membership @ areas_mm2).clamp(min=1)).mean()),
+        "coverage": float((seen[0][fit.region.brain > 0] > SEEN).float().mean()),
+    }
+    return judge(evidence, axes, second_brain), support_map(slices, seen, fit)
+
+
+def judge(evidence: dict[str, float], axes: Axes, second_brain: bool) -> Verdict:
+    """Written so that a value which is not a number passes nothing."""
+    short = {name: value for name, value in evidence.items() if not value >= CHECKS[name].passing}
+    reasons = [CHECKS[name].reason.format(value=value, rest=1 - value) for name, value in short.items()]
+    reasons += [SCANNER_AXES] * (axes == "scanner") + [SECOND_BRAIN] * second_brain
+    failed = any(not value >= CHECKS[name].usable for name, value in short.items())
     grade: Grade = "fail" if failed else "review" if reasons else "pass"
-    evidence = {"agreement": round(agreement, 3), "kept": round(kept, 3), "coverage": round(coverage, 3)}
-    return Verdict(grade, tuple(reasons), evidence), support_map(slices, seen, fit)
-
-
-def _agreement(level: Level, fit: Fit) -> float:
-    """The median correlation of a slice with what the other stacks alone predict for it."""
-    slices, poses = level.slices, fit.volume_from_slice
-    target = level.others(poses, fit.data.slice_weights, torch.ones_like(slices.areas_mm2))
-    inner = (level.samples.smooth(level.samples.masks, INNER_MM / 1.5) > 0.93).float()
-    trials = torch.stack([torch.arange(len(slices), device=poses.device), slices.stacks], dim=1)
-    sums = pose_moments(target.volumes, target.grid, target.pixels, target.values, inner, trials, poses, target.taps)
-    count, pair = sums[:, 9, 9].clamp(min=1), [6, 10]
-    spread = sums[:, pair][:, :, pair] - sums[:, pair, 9:10] * sums[:, 9:10, pair] / count[:, None, None]
-    correlation = spread[:, 0, 1] / (spread[:, 0, 0] * spread[:, 1, 1]).clamp(min=1e-9).sqrt()
-    return float(weighted_median(correlation, count))
+    return Verdict(grade, tuple(reasons), {name: round(value, 3) for name, value in evidence.items()})

@@ -29,6 +29,11 @@ class Grid:
         matrix[:3, 3] = self.origin_mm
         return matrix
 
+    def box_in(self, larger: Grid) -> tuple[slice, ...]:
+        """Where this grid lies in a larger one on the same lattice."""
+        starts = np.round(np.subtract(self.origin_mm, larger.origin_mm) / self.voxel_mm).astype(int).tolist()
+        return tuple(slice(start, start + side) for start, side in zip(starts, self.shape, strict=True))
+
     def points_mm(self) -> Tensor:
         """The centre of every voxel, (x, y, z, 3)."""
         axes = [start + self.voxel_mm * torch.arange(n) for start, n in zip(self.origin_mm, self.shape, strict=True)]

@@ -88,6 +88,11 @@ def _move(point: Triple, length: np.float32, direction: Triple) -> Triple:
 
 
 @_helper
+def _cross(a: Triple, b: Triple) -> Triple:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@_helper
 def _inside(at: Triple, shape: Shape) -> np.bool_:
     low = (at[0] >= ZERO) & (at[1] >= ZERO) & (at[2] >= ZERO)
     return (
@@ -196,15 +201,15 @@ def _moments(
                     pixel = np.uint64(first) + np.uint64(n)
                     x, y, root = xy[pixel, 0], xy[pixel, 1], roots[pixel]
                     arm = _move(_move((ZERO, ZERO, ZERO), x, across), y, down)
-                    at, total, slope = _move(origin, ONE, arm), ZERO, (ZERO, ZERO, ZERO)
+                    at, total, along = _move(origin, ONE, arm), ZERO, np.float32((1 - len(taps)) / 2)
+                    slope = lean = (ZERO, ZERO, ZERO)
                     for tap in taps:
                         if _inside(at, shape):
                             value, rise = _read(flat, at, shape)
                             total, slope = total + root * tap * value, _move(slope, root * tap, rise)
-                        at = _move(at, ONE, through)
-                    block[0, n] = arm[1] * slope[2] - arm[2] * slope[1]
-                    block[1, n] = arm[2] * slope[0] - arm[0] * slope[2]
-                    block[2, n] = arm[0] * slope[1] - arm[1] * slope[0]
+                            lean = _move(lean, root * tap * along, rise)
+                        at, along = _move(at, ONE, through), along + ONE
+                    block[0, n], block[1, n], block[2, n] = _move(_cross(arm, slope), ONE, _cross(through, lean))
                     block[3, n], block[4, n], block[5, n] = slope
                     block[6, n], block[7, n], block[8, n] = total, total * x, total * y
                     block[9, n], block[10, n] = root, root * values[pixel]

@@ -14,7 +14,7 @@ from reconstruction.physics.pixels import Pixels
 
 
 def forward(volume: Tensor, pixels: Pixels, frames: Tensor, taps: Tensor) -> Tensor:
-    return _sample(volume, _tap_voxels(pixels.xy_mm, pixels.spread(frames), len(taps))) @ taps
+    return _sample(volume[None], _tap_voxels(pixels.xy_mm, pixels.spread(frames), len(taps))) @ taps
 
 
 def adjoint(values: Tensor, shape: tuple[int, int, int], pixels: Pixels, frames: Tensor, taps: Tensor) -> Tensor:
@@ -35,13 +35,10 @@ def moments(
     xy_mm, frame = pixels.xy_mm[pixel], frames[trial]
     with torch.enable_grad():
         voxels = _tap_voxels(xy_mm, frame, len(taps)).requires_grad_()
-        predicted = torch.zeros_like(xy_mm[:, 0])
-        for number, volume in enumerate(volumes):
-            mine = trials[trial, 1] == number
-            predicted[mine] = _sample(volume, voxels[mine]) @ taps
-        slope = torch.autograd.grad(predicted.sum(), voxels)[0].sum(1)
-    arm, predicted = (xy_mm[:, None] @ frame[:, :2])[:, 0], predicted.detach()[:, None]
-    columns = [torch.linalg.cross(arm, slope), slope, predicted, predicted * xy_mm, torch.ones_like(predicted)]
+        predicted = _sample(volumes, voxels, trials[trial, 1:]) @ taps
+        slopes = torch.autograd.grad(predicted.sum(), voxels)[0]
+    turning, predicted = torch.linalg.cross(voxels.detach() - frame[:, 3:], slopes).sum(1), predicted.detach()[:, None]
+    columns = [turning, slopes.sum(1), predicted, predicted * xy_mm, torch.ones_like(predicted)]
     rows = torch.cat([*columns, values[pixel, None]], dim=1).double()
     return torch.segment_reduce(weights[pixel, None, None] * rows[:, :, None] * rows[:, None], "sum", lengths=counts)
 
@@ -51,6 +48,8 @@ def _tap_voxels(xy_mm: Tensor, frames: Tensor, count: int) -> Tensor:
     return xy_mm[:, None] @ frames[:, :2] + along[:, None] * frames[:, 2:3] + frames[:, 3:]
 
 
-def _sample(volume: Tensor, voxels: Tensor) -> Tensor:
-    inside = ((voxels >= 0) & (voxels < voxels.new_tensor(volume.shape) - 1)).all(-1)
-    return interpolate(volume[None], voxels)[0] * inside
+def _sample(volumes: Tensor, voxels: Tensor, which: Tensor | int = 0) -> Tensor:
+    """The volumes are laid end to end, so that one call reads them all."""
+    inside = ((voxels >= 0) & (voxels < voxels.new_tensor(volumes.shape[1:]) - 1)).all(-1)
+    x, y, z = voxels.unbind(-1)
+    return interpolate(volumes.flatten(0, 1)[None], torch.stack([x + which * volumes.shape[1], y, z], -1))[0] * inside

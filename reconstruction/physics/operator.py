@@ -75,5 +75,5 @@ def _frames(volume_from_slice: Tensor, thickness_mm: Tensor, grid: Grid, taps: T
 
 
 def _kernels(*tensors: Tensor) -> ModuleType:
-    plain = all(t.device.type == "cpu" and t.dtype == torch.float32 and not t.requires_grad for t in tensors)
+    plain = all(t.is_cpu and t.dtype == torch.float32 and not t.requires_grad for t in tensors)
     return kernels_numba if plain else kernels_torch

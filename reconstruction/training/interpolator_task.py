@@ -12,6 +12,7 @@ from reconstruction.physics import rigid
 from reconstruction.physics.filters import blur, resample
 from reconstruction.pose.refine import Placement
 from reconstruction.resolve.interpolator import Interpolator, evidence_of, smoothed
+from reconstruction.resolve.region import SHARP_MM
 from reconstruction.resolve.super_resolve import STAGES, VOXEL_MM, super_resolve
 from reconstruction.simulation.brain import Brain, individual, repainted, with_lesions
 from reconstruction.simulation.fields import noise
@@ -106,7 +107,7 @@ def _example(source: Brain, rng: np.random.Generator) -> Tensor:
     target = resample(head.intensity, brain.grid, fit.grid)
     inside = (resample(brain.depth_mm - 99, brain.grid, fit.grid) + 99 < 0.5).float()
     found, true = blur(torch.stack([fit.volume * inside, target * inside]), [12.0] * 3) + 1e-4
-    weights = torch.maximum(inside, RIM_WEIGHT * fit.region.window(fit.grid))
+    weights = torch.maximum(inside, RIM_WEIGHT * fit.region.window(SHARP_MM, fit.grid))
     return torch.cat([evidence_of(fit), torch.stack([target * found / true, weights])]).half()
 
 

@@ -9,6 +9,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 Example = TypeVar("Example")
+FIRST_FILL = 0.25
+"""Until the pool is this full, every draw adds to it."""
 
 
 class Pool(Generic[Example]):
@@ -20,7 +22,7 @@ class Pool(Generic[Example]):
         self._size, self._drawn = size, 0
 
     def draw(self) -> Example:
-        filling = len(self._examples) < self._size // 4
+        filling = len(self._examples) < FIRST_FILL * self._size
         if filling or self._drawn % self._reuse == 0:
             self._examples.append(self._make())
         self._drawn += 1

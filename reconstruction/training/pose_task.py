@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reconstruction.models import CPU
 from reconstruction.physics import rigid
 from reconstruction.pose.network import PoseNetwork
 from reconstruction.pose.tokens import SOURCE_PIXEL_RADII, Tokens, tokenise
@@ -24,7 +25,6 @@ from reconstruction.training.pose_losses import geodesic_loss, landmark_loss, th
 EXAMS_PER_STEP = 3
 GUIDANCE = 0.3
 """What each stage's landmarks count for, beside the paper's loss on the last stage."""
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)

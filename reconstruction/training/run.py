@@ -37,9 +37,10 @@ def run_training(options: argparse.Namespace, packed: Path) -> Path:
     if options.start_from and not options.start_from.is_file():
         raise InputError(f"There are no weights at {options.start_from}.")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    torch.set_flush_denormal(True)
     network = NETWORKS[name](**preset.design, **({"without": options.without} if options.without else {})).to(device)
     task = TASKS[name](network, load_packed(packed, options.hold_out), device, np.random.default_rng())
     weights = options.out / f"{name}.safetensors"
+    torch.set_flush_denormal(True)  # decayed weights would otherwise slow every step
     train(task, weights, options.steps or preset.steps, options.rate or preset.rate, options.start_from)
+    torch.set_flush_denormal(False)
     return weights

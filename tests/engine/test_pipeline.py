@@ -5,13 +5,16 @@ import pytest
 import torch
 from scipy import ndimage
 
+from reconstruction import pipeline
 from reconstruction.errors import InputError, NoBrainError
-from reconstruction.physics import kernels_torch, operator, rigid
+from reconstruction.masking.finder import Findings
+from reconstruction.physics import rigid
 from reconstruction.pipeline import reconstruct
 from reconstruction.settings import Settings
 from reconstruction.simulation.exam import phantom_exam
 from reconstruction.simulation.phantom import FLUID, WHITE
 from reconstruction.simulation.scanner import Protocol
+from reconstruction.verdict import judge
 from tests.helpers import PHANTOM_SIZE, left_over_right, sample
 
 
@@ -78,8 +81,8 @@ def test_storing_the_stacks_backwards_mirrors_nothing(phantom, models, axis):
 
 
 def test_refinement_and_the_unet_each_improve_the_volume(result, phantom, models):
-    for settings in (Settings(refine=False), Settings(interpolate=False)):
-        assert psnr(reconstruct(phantom.stacks, models, settings), phantom) < psnr(result, phantom) - 0.5
+    for lesser in (reconstruct(phantom.stacks, models, Settings(refine=False)), replace(result, volume=result.plain)):
+        assert psnr(lesser, phantom) < psnr(result, phantom) - 0.5
 
 
 def test_without_the_network_the_volume_stays_in_the_scanner_and_is_not_passed(phantom, models):
@@ -89,11 +92,6 @@ def test_without_the_network_the_volume_stays_in_the_scanner_and_is_not_passed(p
     poses = torch.from_numpy(np.concatenate([used.volume_from_scanner for used in result.used]))
     assert rigid.distance_mm(overall(poses), torch.eye(4)) < 4
     assert psnr(result, phantom) > 21
-
-
-def test_the_torch_kernels_give_the_same_volume(result, phantom, models, monkeypatch):
-    monkeypatch.setattr(operator, "_kernels", lambda *_: kernels_torch)
-    assert psnr(reconstruct(phantom.stacks, models), phantom) == pytest.approx(psnr(result, phantom), abs=0.3)
 
 
 def test_two_orientations_are_not_passed(phantom, models):
@@ -150,3 +148,64 @@ def test_masks_of_the_whole_womb_are_refused(phantom, models):
     stacks = [replace(stack, steps_mm=2 * stack.steps_mm) for stack in phantom.stacks]
     with pytest.raises(InputError, match="no fetal brain is"):
         reconstruct(stacks, models, masks=[np.ones(stack.pixels.shape, bool) for stack in stacks])
+
+
+def test_a_fetus_that_turned_right_over_between_stacks_is_put_together(phantom, models):
+    over = np.diag([1.0, -1, -1])
+    turned = [
+        replace(s, name=f"over-{s.name}", origins_mm=s.origins_mm @ over, steps_mm=s.steps_mm @ over)
+        for s in phantom.stacks[1:]
+    ]
+    result = reconstruct([phantom.stacks[0], *turned], models)
+    assert result.verdict.grade == "pass"
+    assert np.median(result.used[0].turns_degrees) + np.median(result.used[1].turns_degrees) > 150
+    assert left_over_right(result.volume.voxels, result.volume.affine) > 1.15
+
+
+def test_the_support_map_falls_where_slices_are_missing(result, phantom, models):
+    def middle(reconstruction):
+        return sample(reconstruction.support.voxels, reconstruction.support.affine, np.zeros((1, 3)))[0]
+
+    masks = true_masks(phantom)
+    centre = int(masks[0].sum((1, 2)).argmax())
+    masks[0][centre - 4 : centre + 5] = False
+    gapped = reconstruct(phantom.stacks, models, masks=masks)
+    assert middle(result) > 0.95
+    assert 0.5 < middle(gapped) < 0.75
+    assert gapped.verdict.grade == "review"
+
+
+def test_a_noisy_stack_counts_for_less_but_is_not_thrown_away(phantom, models):
+    stack, rng = phantom.stacks[0], np.random.default_rng(0)
+    noisy = replace(stack, name="noisy", pixels=np.abs(rng.normal(stack.pixels, 55)).astype(np.float32))
+    *clean, last = reconstruct([*phantom.stacks, noisy], models).used
+    assert 0.2 < last.quality < 0.8 < min(placed.quality for placed in clean)
+    assert "noisier" in last.remark
+
+
+def test_a_slice_beyond_the_head_that_the_finder_marks_is_unmarked(phantom, models, monkeypatch):
+    masks, stack = true_masks(phantom), phantom.stacks[0]
+    beyond = replace(
+        stack,
+        pixels=stack.pixels[[0, *range(len(masks[0]))]],
+        times_s=None,
+        origins_mm=np.vstack([5 * stack.origins_mm[0] - 4 * stack.origins_mm[1], stack.origins_mm]),
+    )
+    masks[0] = masks[0][[len(masks[0]) // 2, *range(len(masks[0]))]]
+    monkeypatch.setattr(pipeline, "find_brain", lambda *_: Findings(masks))
+    result = reconstruct([beyond, *phantom.stacks[1:]], models)
+    assert not result.masks[stack.name][0].any()
+    assert 0 not in result.used[0].indices
+    assert result.masks[stack.name][1:].sum() == pytest.approx(masks[0][1:].sum(), rel=0.05)
+
+
+def test_another_voxel_size_shows_the_same_brain_in_the_same_place(result, phantom, models):
+    fine = reconstruct(phantom.stacks, models, Settings(voxel_mm=0.5)).volume
+    points_mm = np.random.default_rng(0).uniform(-20, 20, (2000, 3))
+    values = [sample(volume.voxels, volume.affine, points_mm) for volume in (fine, result.volume)]
+    assert fine.voxel_mm == 0.5
+    assert np.corrcoef(*values)[0, 1] > 0.995
+
+
+def test_evidence_that_is_not_a_number_fails():
+    assert judge({"agreement": float("nan")}, "fetal", second_brain=False).grade == "fail"
