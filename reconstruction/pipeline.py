@@ -61,7 +61,7 @@ def _reconstruct(
     masks: Sequence[np.ndarray] | None,
     stopwatch: Stopwatch,
 ) -> Reconstruction:
-    stage, network = watch.stage, models.pose(settings.pose_model)
+    stage, network = stopwatch.stage, models.pose(settings.pose_model)
     with stage("find_brain"):
         found = find_brain(stacks, models.finder, models.device) if masks is None else Findings(list(masks))
         dropped = reasons_to_drop(stacks, found.masks)
