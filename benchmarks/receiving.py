@@ -1,7 +1,7 @@
 """Durable receiving against Orthanc's: python -m benchmarks.receiving [--rounds N] [--images N].
 
 dcmtk's storescu sends the same 320 by 320 images to each in turn, with Nagle's algorithm off on every side. Both flush
-each image and its index row to the same disk before they answer.
+each image to the same disk before they answer, and have indexed them all by the end of the association.
 """
 
 from __future__ import annotations

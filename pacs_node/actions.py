@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from pacs_node.delivery import transport
@@ -41,7 +40,7 @@ def run_again(node: Node, user: str, job_id: int, stacks: Sequence[str] | None =
     if stacks is not None and not stacks:
         raise InputError("Choose at least two stacks, in different planes.")
     with _acting(node, user, "run_again", job_id, ", ".join(stacks or ())) as (session, job):
-        newest = session.scalars(select(Job).where(Job.exam == job.exam).order_by(Job.version.desc()).limit(1)).one()
+        newest = jobs.newest_version(session, job.exam) or job
         if newest.state not in STARTS_FROM["run_again"]:
             raise InputError(f"Version {newest.version} of this exam is {newest.state} (job {newest.id}); wait for it.")
         again = jobs.next_version(newest)

@@ -42,7 +42,9 @@ def run(options: Namespace) -> int:
         on_exit.enter_context(repeating("report in", lambda: _beat(host, dispatcher), processes.BEAT_S))
         on_exit.enter_context(repeating("remove old files", lambda: _tidy(host.node), SWEEP_S))
         audit.record(node.database, audit.NODE, "started")
-        host.run(lambda: _programs(host), lambda: _reload(host, listener), lambda: dispatcher.tick(host.node))
+        host.run(
+            lambda: _programs(host), lambda: _reload(host, listener), lambda: dispatcher.tick(host.node, listener.inbox)
+        )
     log.info("Stopped.")
     return 0
 

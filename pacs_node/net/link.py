@@ -22,7 +22,7 @@ _config.LOG_HANDLER_LEVEL = "none"  # its handlers format every message, for a l
 
 STALL_S = 60
 """A peer that stops in the middle of a packet for this long has gone."""
-BUSY_WAIT_S, IDLE_WAIT_S = 0.001, 0.02
+BUSY_WAIT_S, IDLE_WAIT_S = 0.001, 0.01
 LARGEST_ANSWER_BYTES = 64 * 2**20
 
 
@@ -49,7 +49,8 @@ class Link(AssociationSocket):
             return True
         poll = select.poll()  # select() cannot take descriptors over 1023
         poll.register(descriptor, select.POLLIN)
-        return bool(poll.poll(1000 * (BUSY_WAIT_S if time.monotonic() - self._active_at < 1 else IDLE_WAIT_S)))
+        may_send = not self.assoc.is_acceptor and time.monotonic() - self._active_at < 1
+        return bool(poll.poll(1000 * (BUSY_WAIT_S if may_send else IDLE_WAIT_S)))
 
     def recv(self, nr_bytes: int) -> bytearray:
         self._message_bytes, self._active_at = self._message_bytes + nr_bytes, time.monotonic()
@@ -70,13 +71,14 @@ class Link(AssociationSocket):
     def over_limit(self) -> bool:
         return self._message_bytes > self._most_bytes
 
-    def message_ended(self, _event: evt.Event) -> None:
-        self._message_bytes, self._our_turn = 0, True
+    def message_ended(self, our_turn: bool = False) -> None:
+        """With `our_turn`, another thread is about to send, and is waited for in place of the peer."""
+        self._message_bytes, self._our_turn = 0, our_turn
 
 
 class _WaitingQueue(queue.Queue[Any]):
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
-        return super().get(True, timeout if block else IDLE_WAIT_S / 4)
+        return super().get(True, timeout if block else IDLE_WAIT_S)
 
 
 def read_exactly(connection: socket.socket, count: int) -> bytearray:
@@ -95,7 +97,7 @@ def hurry(association: Association, unread: bytes = b"", most_bytes: int = LARGE
     plain.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Nagle's algorithm costs 40 ms an image
     link = association.dul.socket = Link(plain, unread, most_bytes)
     association.dul._run_loop_delay = 0
-    association.bind(evt.EVT_DIMSE_RECV, link.message_ended)
+    association.bind(evt.EVT_DIMSE_RECV, lambda _: link.message_ended(our_turn=True))
     if association.is_acceptor:
         association.dimse.msg_queue = _WaitingQueue()
 

@@ -4,81 +4,60 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import bindparam, insert, select, update
-from sqlalchemy.orm import Session, lazyload
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
 
 from pacs_node.config import Config, Rule
 from pacs_node.config.rules import DEADLINE_SECONDS, QUIET_SECONDS
 from pacs_node.rules import first_rule
 from pacs_node.store import audit, identity
 from pacs_node.store.database import Database
-from pacs_node.store.jobs import follow, next_version
+from pacs_node.store.identify import Arrival
+from pacs_node.store.jobs import follow, newest_version, next_version
 from pacs_node.store.states import State
 from pacs_node.store.tables import Instance, Job
 
 log = logging.getLogger(__name__)
 
-# Built once, as these run for every image.
-COPIES = select(Instance.exam, Instance.digest, Instance.kept).where(
-    Instance.image == bindparam("image"),
-    (Instance.digest == bindparam("digest")) | (Instance.coding != bindparam("coding")),
-)
-"""A PACS may send back compressed what the scanner sent plain, and that is a resend too."""
-NEWEST = (
-    select(Job)
-    .options(lazyload(Job.deliveries))
-    .where(Job.exam == bindparam("exam"))
-    .order_by(Job.version.desc())
-    .limit(1)
-)
-ADD_INSTANCE = insert(Instance)
 
+def record_arrivals(database: Database, config: Config, arrivals: Sequence[Arrival]) -> set[tuple[str, str]]:
+    """Restarts their exams' quiet timers. A resend starts nothing, nor does a late report.
 
-@dataclass(frozen=True)
-class Arrival:
-    exam: str
-    study: str
-    image: str
-    digest: str
-    coding: str
-    rules: Collection[str]
-    """The names of the rules that it matches."""
-    usable: bool
-    """Whether it could change a reconstruction."""
-    not_fetal: bool = False
-    shown: Mapping[str, str] = field(default_factory=dict)
-    """The job's columns that the worklist shows."""
-
-
-def record_arrival(database: Database, config: Config, arrival: Arrival, path: Path, sender: str | None) -> None:
-    """Restarts the exam's quiet timer. A resend starts nothing, nor does a late report.
-
-    `sender` is for the audit trail, and given once for each association and exam.
+    Returns the exams and digests of the objects that belong in the spool.
     """
+    wanted, known, new_rows, newest = set(), defaultdict(list), [], dict[str, Job | None]()
     with database.begin() as session:
-        path.stat()  # retention may have removed the exam's folder since it was written; now it cannot
-        row = {name: getattr(arrival, name) for name in ("image", "exam", "digest", "coding")}
-        copies = {copy.exam: copy for copy in session.connection().execute(COPIES, row)}
-        job = session.scalars(NEWEST, {"exam": arrival.exam}).first()
-        if job is None or (copy := copies.get(arrival.exam)) is None:
-            job = _job_for(session, job, arrival)
-            session.connection().execute(ADD_INSTANCE, row | {"version": job.version, "kept": True})
-            _count(session, config, job, arrival, set(copies))
-        elif not copy.kept:
-            mine = Instance.image == arrival.image, Instance.exam == arrival.exam, Instance.digest == copy.digest
-            session.execute(update(Instance).where(*mine).values(**row, kept=True))
-        elif copy.digest != arrival.digest:
-            path.unlink()
-        if job.state == State.RECEIVING:  # a resend too: after a broken transfer, the new images come last
-            _restart_timer(job, config.rules, arrival.rules)
-        if job.purged_at:
-            job.purged_at, job.updated_at = None, time.time()
-        if sender:
-            audit.add(session, sender, "sent images", job.id)
+        columns = Instance.image, Instance.exam, Instance.digest, Instance.coding, Instance.kept
+        for row in session.execute(select(*columns).where(Instance.image.in_([one.image for one in arrivals]))):
+            known[row.image].append(row._asdict())
+        for arrival in arrivals:
+            # A PACS may send back compressed what the scanner sent plain, and that is a resend too.
+            alike = known[arrival.image]
+            copies = {one["exam"]: one for one in alike if one["coding"] != arrival.coding}
+            copies |= {one["exam"]: one for one in alike if one["digest"] == arrival.digest}
+            job, copy = newest.get(arrival.exam) or newest_version(session, arrival.exam), copies.get(arrival.exam)
+            if job is None or copy is None:
+                job = _job_for(session, job, arrival)
+                copy = {column.key: getattr(arrival, column.key) for column in columns[:-1]} | {"kept": True}
+                new_rows.append(copy | {"version": job.version})
+                alike.append(copy)
+                _count(session, config, job, arrival, set(copies))
+            elif not copy["kept"]:
+                mine = Instance.image == arrival.image, Instance.exam == arrival.exam, Instance.digest == copy["digest"]
+                copy |= {"digest": arrival.digest, "coding": arrival.coding, "kept": True}
+                session.execute(update(Instance).where(*mine).values(copy))
+            if job.state == State.RECEIVING:  # a resend too: after a broken transfer, the new images come last
+                _restart_timer(job, config.rules, arrival.rules, arrival.at)
+            job.purged_at, job.updated_at, newest[arrival.exam] = None, arrival.at, job
+            if arrival.sender:
+                audit.add(session, arrival.sender, "sent images", job.id)
+            wanted.add((arrival.exam, copy["digest"]))
+        if new_rows:
+            session.connection().execute(insert(Instance), new_rows)
+    return wanted
 
 
 def end_quiet_timers(database: Database) -> None:
@@ -93,7 +72,7 @@ def restart_quiet_timers(database: Database, config: Config) -> None:
     with database.begin() as session:
         for job in session.scalars(select(Job).where(Job.state == State.RECEIVING)).all():
             job.deadline_at = None
-            _restart_timer(job, config.rules, ())
+            _restart_timer(job, config.rules, (), time.time())
 
 
 def _job_for(session: Session, newest: Job | None, arrival: Arrival) -> Job:
@@ -121,8 +100,8 @@ def _count(session: Session, config: Config, job: Job, arrival: Arrival, other_e
     job.not_fetal |= arrival.not_fetal
 
 
-def _restart_timer(job: Job, rules: Sequence[Rule], matched: Collection[str]) -> None:
-    rule, now = first_rule(rules, {*matched, job.rule}), time.time()
+def _restart_timer(job: Job, rules: Sequence[Rule], matched: Collection[str], now: float) -> None:
+    rule = first_rule(rules, {*matched, job.rule})
     if job.deadline_at is None or (rule and rule.name != job.rule):
         job.deadline_at = now + (rule.deadline_seconds if rule else DEADLINE_SECONDS)
     follow(job, rule, rules)

@@ -30,6 +30,10 @@ class DataFolder:
         return self.root / "serve.lock"
 
     @property
+    def inbox(self) -> Path:
+        return self.root / "inbox"
+
+    @property
     def spool(self) -> Path:
         return self.root / "spool"
 
@@ -64,22 +68,30 @@ def write_durably(path: Path, *parts: bytes) -> None:
         make_durably(path.parent)
     partial = Path(f"{path}.{secrets.token_hex(4)}{PARTIAL}")
     try:
-        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
+        make_blank(partial)
+        fill(partial, *parts)
         partial.replace(path)
-    except BaseException:
+    finally:
         partial.unlink(missing_ok=True)
-        raise
-    _flush(path.parent)
+    flush(path.parent)
+
+
+def make_blank(path: Path) -> None:
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+
+
+def fill(blank: Path, *parts: bytes) -> None:
+    with blank.open("r+b") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def make_durably(folder: Path) -> None:
     if not folder.parent.is_dir():
         make_durably(folder.parent)
     folder.mkdir(mode=0o700, exist_ok=True)
-    _flush(folder.parent)
+    flush(folder.parent)
 
 
 @contextmanager
@@ -93,17 +105,17 @@ def appearing_whole(folder: Path) -> Iterator[Path]:
         yield partial
         flush_tree(partial)
         partial.rename(folder)
-        _flush(folder.parent)
+        flush(folder.parent)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
 
 def flush_tree(folder: Path) -> None:
     for path in (*folder.rglob("*"), folder, folder.parent):
-        _flush(path)
+        flush(path)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from pacs_node.config import Config, Rule
 from pacs_node.store import audit, leases, outbox
@@ -41,6 +42,10 @@ class Outcome:
     grade: str
     reasons: Sequence[str]
     seconds: float
+
+
+def newest_version(session: Session, exam: str) -> Job | None:
+    return session.scalars(select(Job).where(Job.exam == exam).order_by(Job.version.desc()).limit(1)).first()
 
 
 def next_version(newest: Job) -> Job:

@@ -12,7 +12,6 @@ from sqlalchemy.orm import aliased
 from pacs_node.config import Retention
 from pacs_node.node import Node
 from pacs_node.store import audit
-from pacs_node.store.files import PARTIAL
 from pacs_node.store.states import FINISHED, UNDELIVERED, State
 from pacs_node.store.tables import Delivery, Instance, Job
 
@@ -24,7 +23,7 @@ def sweep(node: Node) -> int:
     with node.database.read() as session:
         exams = session.scalars(_expired(node.config.retention)).all()
     removed = sum(_purge(node, exam) for exam in exams)
-    _remove_strays(node)
+    _remove_unreadable(node)
     return removed
 
 
@@ -55,13 +54,9 @@ def _purge(node: Node, exam: str) -> bool:
         return True
 
 
-def _remove_strays(node: Node) -> None:
-    """What was never acknowledged: halves of files that a kill left behind, and objects that could not be read."""
-    for paths, days in (
-        (node.folder.spool.glob(f"*/*{PARTIAL}"), 1.0),
-        (node.folder.unreadable.glob("*"), node.config.retention.set_aside_days),
-    ):
-        for path in paths:
-            with suppress(FileNotFoundError):
-                if path.stat().st_mtime < time.time() - days * DAY_S:
-                    path.unlink()
+def _remove_unreadable(node: Node) -> None:
+    """These were never acknowledged."""
+    for path in node.folder.unreadable.glob("*"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - node.config.retention.set_aside_days * DAY_S:
+                path.unlink()

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, func, select
 
 from pacs_node.node import Node
 from pacs_node.store import arrivals
+from pacs_node.store.inbox import Inbox
 from pacs_node.store.states import State
 from pacs_node.store.tables import Delivery, Job
 from pacs_node.work.broker import DELIVERY_QUEUE, TASK, celery_app, reconstruction_queue
@@ -45,7 +46,7 @@ class Dispatcher:
             for queue in (DELIVERY_QUEUE, *map(reconstruction_queue, node.config.work.queues)):
                 self._app.amqp.queues[queue](self._connected().default_channel).declare()  # before the workers race to
 
-    def tick(self, node: Node) -> None:
+    def tick(self, node: Node, inbox: Inbox) -> None:
         """While images cannot come in, no exam counts as complete."""
         interrupted, self._interrupted, room = self._interrupted, True, node.has_room()
         if room != self._had_room:
@@ -54,7 +55,8 @@ class Dispatcher:
                 "There is room again." if room else "Free space is under retention.reserve_gb; images are refused."
             )
             log.log(logging.INFO if room else logging.ERROR, message)
-        if interrupted and room:
+        inbox.file(node)
+        if (inbox.refused_lately() or interrupted) and room:
             arrivals.restart_quiet_timers(node.database, node.config)
         due, timer_ended = self._due(node)
         if timer_ended and room:
