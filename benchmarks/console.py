@@ -6,6 +6,7 @@ python benchmarks/console.py [--exams N] [--repeats N]
 from __future__ import annotations
 
 import argparse
+import gc
 import random
 import re
 import secrets
@@ -48,6 +49,7 @@ def main() -> int:
         node = open_node(load_config(path))
         users.add(node.database, "benchmark", "reader", "reader", password)
         fill(node, options.exams)
+        gc.freeze()  # this process's own pauses are not the console's
         with (
             subprocess.Popen([sys.executable, "-m", "pacs_node.console", path], stdin=subprocess.PIPE) as console,
             httpx.Client(base_url=f"http://{HOST}:{port}", trust_env=False, follow_redirects=True) as client,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import sys
@@ -30,6 +31,7 @@ def main(path: Path) -> int:
         log.error("The console cannot start. %s", error)
         return CANNOT_START
     threading.Thread(target=_stop_with_parent, args=(server,), daemon=True).start()
+    gc.freeze()  # a full collection of all that is imported would stall a request now and then
     server.run([listening])
     return 0
 

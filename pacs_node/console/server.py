@@ -44,5 +44,7 @@ def prepare(console: Console) -> tuple[uvicorn.Server, socket.socket]:
         listening = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"{error.strerror}. Change console.host or console.port.") from error
+    # Connections inherit it. Without it, each page waits 40 ms between its headers and its body.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     log.info("The console is listening on %s:%d%s.", host, port, ", with TLS" if tls else "")
     return uvicorn.Server(options), listening

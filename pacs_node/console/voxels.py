@@ -30,7 +30,6 @@ class Hanging:
     """How to show one stack."""
 
     shape: tuple[int, ...]
-    pixel_mm: list[float]
     thickness_mm: float
     screen_from_pixel: list[float]
     """2 by 2, column by column, in millimetres to the right and down."""
@@ -69,7 +68,6 @@ def hang(stack: Stack, slices: Sequence[Mapping[str, Any]]) -> Hanging:
         turn = left @ right
     return Hanging(
         stack.pixels.shape,
-        stack.pixel_mm.tolist(),
         stack.thickness_mm,
         (turn * stack.pixel_mm).T.ravel().tolist(),
         LETTERS[cut] if placed else (),

@@ -1,9 +1,8 @@
-"""A day's work in a real browser, on a whole node between dcmtk and Orthanc. The tests share one reconstruction."""
+"""A day's work in a real browser, on a whole node in front of Orthanc. The tests share one reconstruction."""
 
 import base64
 import gzip
 import io
-import json
 from types import SimpleNamespace
 
 import nibabel
@@ -20,7 +19,7 @@ from reconstruction.simulation.phantom import CYST_MM
 from tests.console.browser import chromium
 from tests.console.site import Client, Page, Site
 from tests.helpers import PHANTOM_SIZE, wait_for
-from tests.node.test_round_trip import orthanc
+from tests.node.peers import orthanc
 
 NAME, DESCRIPTION = "<marquee>Zzyzx</marquee>", "T2 HASTE <img src=x onerror=alert(1)>"
 
@@ -78,7 +77,7 @@ def slice_number(browser, pane):
 
 def test_a_held_exam_is_scrolled_released_and_found_in_pacs(day, browser):
     def in_pacs():
-        return [one["MainDicomTags"]["SeriesDescription"] for one in json.loads(day.pacs("/series?expand"))]
+        return [one["MainDicomTags"]["SeriesDescription"] for one in day.pacs.get("/series?expand").json()]
 
     first, before, canvas = slice_number(browser, "axial"), pixels(browser, "axial"), browser.one("#axial canvas")
     ActionChains(browser).scroll_from_origin(ScrollOrigin.from_element(canvas), 0, -100).perform()

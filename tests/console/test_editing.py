@@ -134,9 +134,10 @@ def test_a_destination_is_echoed_before_and_after_it_is_saved(site, administrato
         listed = save(administrator, tried)
         assert site.config.destinations["second"] == pacs
         assert tone(administrator.submit(listed, "/destinations/echo", 1)) == "good"
+        peer.require_calling_aet = ["ANOTHER"]
+        assert tone(administrator.submit(listed, "/destinations/echo", 1)) == "bad"
     finally:
         peer.shutdown()
-    assert tone(administrator.submit(listed, "/destinations/echo", 1)) == "bad"
     assert "no other destination has" in save(administrator, tried).text
 
 
@@ -147,9 +148,11 @@ def test_a_destination_goes_only_once_nothing_needs_it(site, administrator, kind
     listed = save(administrator, administrator.get(DESTINATION, params={"kind": kind}), name="other", **{name: value})
     assert site.config.destinations["other"].kind == kind
     assert "out of these rules first: fetal-brain" in administrator.submit(listed, "/destinations/remove", 0).text
-    job = site.add_job(state="sending", deliveries=[Delivery(destination="other", state="pending")])
-    assert "still waiting" in administrator.submit(listed, "/destinations/remove", 1).text
-    administrator.press(f"/exams/{job}", action="reject")
+    sending = {"state": "sending", "deliveries": [Delivery(destination="other")]}
+    for columns in (sending, {"state": "held", "send_to": ["other"]}):
+        job = site.add_job(**columns)
+        assert "still waiting" in administrator.submit(listed, "/destinations/remove", 1).text
+        administrator.press(f"/exams/{job}", action="reject")
     administrator.submit(listed, "/destinations/remove", 1)
     assert list(site.config.destinations) == ["pacs"]
 

@@ -10,7 +10,7 @@ from pacs_node.console.forms.fields import Field, Group
 from reconstruction.result import Grade
 from reconstruction.settings import VOXELS_MM, PoseModel
 
-_PATTERNS = "One a line: a DICOM keyword, a colon, and a pattern with * and ?."
+_PATTERNS = "One a line, as Keyword: pattern, with * and ? as wildcards."
 
 
 def rule_layout(config: Config) -> list[Group]:

@@ -80,6 +80,10 @@ export class Pane {
       .multiply(new DOMMatrix([...screenFromPixel, 0, 0]))
       .translate(-centre.x, -centre.y);
     const pen = canvas.getContext("2d");
+    const side = Math.min(canvas.width, canvas.height);
+    const square = new Path2D(); // keeps bright fluid from under the labels in the corners
+    square.rect((canvas.width - side) / 2, (canvas.height - side) / 2, side, side);
+    pen.clip(square);
     pen.imageSmoothingQuality = "high";
     pen.setTransform(this.canvasFromPixel);
     pen.drawImage(image, -0.5, -0.5);
@@ -98,6 +102,10 @@ export class Pane {
     Object.assign(this.slider, { max: count - 1, value: slice });
     this.element.querySelector("output").textContent = `${slice + 1} / ${count}`;
     this.say(note);
+  }
+
+  mark(letters) {
+    this.element.querySelectorAll(".letter").forEach((letter, side) => (letter.textContent = letters[side] ?? ""));
   }
 
   say(note) {

@@ -85,16 +85,17 @@ function drawSource() {
   const [count, rows, columns] = source.shape;
   const placed = isLinked(source.anchor);
   const zoomed = placed && !control("whole").checked;
+  const [a, b, c, d] = source.screen_from_pixel.map(Math.abs);
   const at = (x, y) => (slice * rows + y) * columns + x;
   sourcePane.show(picture(columns, rows, at, source.greys, grey()), {
     screenFromPixel: source.screen_from_pixel,
     centre: zoomed ? inSlice(source.anchor, volume.shape.map((n) => n / 2)) : { x: columns / 2, y: rows / 2 },
-    fieldMm: zoomed ? volumeFieldMm() : Math.max(columns * source.pixel_mm[0], rows * source.pixel_mm[1]),
+    fieldMm: zoomed ? volumeFieldMm() : Math.max(a * columns + c * rows, b * columns + d * rows),
     cross: cross(isLinked(slice) && inSlice(slice, cursor)),
   });
   const weight = source.placements[slice]?.weight;
   sourcePane.label(slice, count, weight === undefined ? (volume ? "not used" : "") : `weight ${weight.toFixed(2)}`);
-  control("source").querySelectorAll(".letter").forEach((letter, side) => (letter.textContent = source.letters[side]));
+  sourcePane.mark(source.letters);
 }
 
 function redraw() {
@@ -117,8 +118,8 @@ async function loadSource() {
   const name = control("stack").value;
   source = undefined;
   sourcePane.canvas.width = 0; // clears it: the last stack must not stand under this one's name
-  sourcePane.say(name ? "Loading…" : "No stack could be read from this exam.");
-  if (!name) return;
+  sourcePane.mark([]);
+  sourcePane.say("Loading…");
   const part = `stacks/${encodeURIComponent(name)}`;
   const [hanging, greys] = await Promise.all([facts(part), bytes(`${part}/greys`)]);
   if (name !== control("stack").value) return;

@@ -7,7 +7,7 @@ from dataclasses import replace
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from pacs_node import actions
+from pacs_node import actions, worklist
 from pacs_node.config import Config
 from pacs_node.console.forms.draft import GENERAL, Draft, fingerprint
 from pacs_node.console.forms.fields import Values, shown_values
@@ -15,6 +15,7 @@ from pacs_node.console.forms.layouts import DESTINATION_LAYOUTS
 from pacs_node.console.forms.yaml_edit import changed
 from pacs_node.console.visit import Visit
 from pacs_node.status import node_status
+from pacs_node.store.states import State
 from reconstruction.errors import InputError
 
 LIST = "/destinations"
@@ -53,7 +54,7 @@ def submit(visit: Visit) -> Response:
                 return _form(visit, kind, "", Draft(draft.groups, empty, draft.values, {GENERAL: problem}))
             if not original and (existing or not name or not name.isprintable()):
                 problem = "give it a name that no other destination has"
-                return _form(visit, kind, "", replace(draft, problems={"name": problem}))
+                return _form(visit, kind, "", replace(draft, problems=draft.problems | {"name": problem}))
             if (draft := draft.rebased(_values(edition.config, kind, original))).problems:
                 return _form(visit, kind, original, draft)
             text = draft.applied(edition.text, ("destinations", name))
@@ -82,8 +83,8 @@ def remove(visit: Visit) -> Response:
             return visit.go(LIST, "Someone else has just changed this destination. Nothing was removed.", "bad")
         if rules := [rule.name for rule in config.rules if name in rule.send_to]:
             return visit.go(LIST, f"Take {name} out of these rules first: {', '.join(rules)}.", "bad")
-        if node_status(visit.node).undelivered.get(name):
-            return visit.go(LIST, f"Exams are still waiting for {name}. Let them arrive, or reject them.", "bad")
+        if _is_awaited(visit, name):
+            return visit.go(LIST, f"Exams are still waiting for {name}. Send or reject them first.", "bad")
         visit.console.editor.save(changed(edition.text, ("destinations", name), None))
     visit.audit("destination removed", detail=name)
     return visit.go(LIST, f"The destination {name} is removed.")
@@ -94,6 +95,13 @@ def _echo(visit: Visit, config: Config, name: str) -> tuple[str, str]:
         return actions.echo(replace(visit.node, config=config), visit.user.name, name), "good"
     except InputError as error:
         return str(error), "bad"
+
+
+def _is_awaited(visit: Visit, name: str) -> bool:
+    """A held volume would be released to it."""
+    status = node_status(visit.node)
+    held = worklist.search(visit.node, states=[State.HELD], limit=status.jobs[State.HELD]).jobs
+    return bool(status.undelivered.get(name)) or any(name in job.send_to for job in held)
 
 
 def _kind(kind: str) -> str:
