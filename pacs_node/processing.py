@@ -9,12 +9,10 @@ from dicom_io.derived import Outputs, write_derived
 from dicom_io.exam import Exam
 from reconstruction.models import Models
 from reconstruction.pipeline import reconstruct
-from reconstruction.report import SERIES, write_report, write_volume
+from reconstruction.report import ACCOUNT, SERIES, write_report, write_volume
 from reconstruction.result import Reconstruction
 from reconstruction.settings import Settings
 from reconstruction.stopwatch import Stopwatch
-
-ACCOUNT = "series.json"
 
 
 def process_exam(
@@ -23,7 +21,7 @@ def process_exam(
     settings: Settings,
     out: Path,
     stopwatch: Stopwatch,
-    outputs: Outputs = Outputs(),  # noqa: B008 (frozen)
+    outputs: Outputs = Outputs(),
     version: int = 1,
 ) -> Reconstruction:
     result = reconstruct(exam.stacks, models, settings, stopwatch=stopwatch)

@@ -30,7 +30,7 @@ def agreement(level: Level, fit: Fit) -> float:
 
 
 def concord(level: Level, fit: Fit) -> float:
-    """The correlation between the two stacks, in different planes, that are least alike.
+    """Among pairs of stacks in different planes, the lowest correlation over the highest.
 
     Two brains that share the stacks evenly would each be borne out by half of the others, and escape `agreement`.
     """
@@ -44,7 +44,8 @@ def concord(level: Level, fit: Fit) -> float:
     facing = functional.normalize(areas @ fit.volume_from_slice[:, :3, 2], dim=1)
     counted = areas @ weights > INFLUENTIAL * areas.sum(1)
     crossing = ((facing @ facing.T).abs() < math.cos(math.radians(SAME_DEGREES))) & counted & counted[:, None]
-    return float(torch.where(crossing, (by_pair + by_pair.T) / 2, 1).min())
+    alike = ((by_pair + by_pair.T) / 2)[crossing]
+    return float(alike.min() / alike.max().clamp(min=0.1)) if len(alike) else 1.0
 
 
 def _correlations(target: Target, volume_of_slice: Tensor, weights: Tensor, fit: Fit) -> tuple[Tensor, Tensor]:

@@ -54,6 +54,8 @@ def read_array(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def read_stack(path: Path) -> Stack:
     """Slices run along the third axis. Without a sidecar they are taken to be as thick as they are far apart."""
+    if not is_nifti(path):
+        raise InputError(f"{path.name} is not a NIfTI file; its name must end in .nii or .nii.gz.")
     data, affine = read_array(path)
     sidecars = sorted(path.parent.glob(f"{glob.escape(stem(path))}.[jJ][sS][oO][nN]"))
     thickness_mm, times_s = _read_sidecar(sidecars[-1], data.shape[2]) if sidecars else (None, None)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import shutil
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import MappingProxyType
@@ -12,12 +13,34 @@ import numpy as np
 from PIL import Image
 
 from reconstruction import RESEARCH_USE, __version__, nifti
+from reconstruction.errors import InputError
 from reconstruction.picture import before_and_after
 from reconstruction.result import PlacedStack, Reconstruction
 from reconstruction.sheet import quality_sheet
 
 VOLUME, PICTURE, REPORT, MASKS, SERIES = "volume.nii.gz", "before-and-after.png", "report.json", "masks", "dicom"
-SUPPORT, SHEET = "support.nii.gz", "quality-sheet.png"
+SUPPORT, SHEET, ACCOUNT = "support.nii.gz", "quality-sheet.png", "series.json"
+
+
+def prepare_output(out: Path, inputs: Sequence[Path]) -> None:
+    """An earlier result is removed whole, so that two patients never share the folder. Nothing else is touched."""
+    folders, files = (
+        [out / MASKS, out / SERIES],
+        [out / name for name in (VOLUME, SUPPORT, PICTURE, SHEET, ACCOUNT, REPORT)],
+    )
+    for path in map(Path.resolve, inputs):
+        if path == out.resolve() or any(path.is_relative_to(own.resolve()) for own in folders + files):
+            raise InputError(f"The result would overwrite its own input in {out}. Choose another folder for it.")
+    if (out / REPORT).exists() and (out / PICTURE).exists():
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        for file in files:
+            file.unlink(missing_ok=True)
+    if foreign := [path for path in folders + files if path.exists()]:
+        raise InputError(
+            f"{foreign[0]} is not part of an earlier result, and would be overwritten. Choose another folder."
+        )
+    out.mkdir(parents=True, exist_ok=True)
 
 
 def write_volume(result: Reconstruction, out: Path, set_aside: Mapping[str, str] = MappingProxyType({})) -> Image.Image:

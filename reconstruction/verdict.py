@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -31,7 +32,7 @@ CHECKS = {
         "After motion correction the stacks agree only loosely ({value:.2f}), so fine detail may be blurred or false.",
     ),
     "concord": Check(
-        0.68, -1, "Two of the stacks differ markedly ({value:.2f}): one may be ruined, or show another brain."
+        0.75, -math.inf, "Two of the stacks differ markedly ({value:.2f}): one may be ruined, or show another brain."
     ),
     "kept": Check(0.75, 0.5, "{rest:.0%} of the images were rejected for motion, lost signal or another brain."),
     "coverage": Check(

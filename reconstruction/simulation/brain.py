@@ -120,5 +120,10 @@ def with_lesions(brain: Brain, count: int, mean_radius_mm: float, rng: np.random
         reach = int(radii_mm.max() / grid.voxel_mm) + 2
         box = tuple(slice(max(n - reach, 0), n + reach + 1) for n in site.tolist())
         cover = within(ellipsoid_depth(points[box], centre_mm.tolist(), radii_mm.tolist()), grid.voxel_mm)
-        intensity[box] = paint(intensity[box], cover * (depth_mm[box] < 0), 0.05 + rng.beta(0.6, 0.6))
+        intensity[box] = paint(intensity[box], cover * (depth_mm[box] < 0), _lesion_brightness(rng))
     return Brain(intensity, depth_mm, grid)
+
+
+def _lesion_brightness(rng: np.random.Generator) -> float:
+    """Blood is nearly black and a cyst is as bright as fluid; other lesions lie anywhere between."""
+    return float(rng.choice([rng.uniform(0.02, 0.15), rng.uniform(0.9, 1.1), rng.uniform(0.1, 1)], p=[0.45, 0.3, 0.25]))

@@ -29,6 +29,8 @@ BORDER = 2
 """Voxels at a patch's edge see padding, and are left out of the loss."""
 SPECKS_PER_ML = 1.2
 """At most. Unless small lesions are a fair share of the loss, the network learns to fade them like noise."""
+SPECK_WEIGHT = 6.0
+"""What their voxels count for. Plain least squares would hedge, and show a small bleed too wide and too pale."""
 RIM_WEIGHT = 0.15
 """What the skull and scalp count for, beside the brain."""
 
@@ -41,7 +43,7 @@ class InterpolatorTask:
     ) -> None:
         self.network, self._device, self._rng = network, device, rng
         self._examples = Pool(
-            lambda: _example(data.brains[rng.integers(len(data.brains))], rng), size=100, reuse=250, rng=rng
+            lambda: _example(data.brains[rng.integers(len(data.brains))], rng), size=60, reuse=250, rng=rng
         )
         fixed = np.random.default_rng(0)
         self._validation = [_example(brain, fixed) for brain in data.validation_brains]
@@ -78,7 +80,7 @@ def _random_patch(example: Tensor, rng: np.random.Generator) -> Tensor:
 def _example(source: Brain, rng: np.random.Generator) -> Tensor:
     brain = repainted(source, 9, rng) if rng.random() < 0.45 else individual(_finer(source, rng), VOXEL_MM, 9, rng)
     volume_ml = int((brain.depth_mm < 0).sum()) * VOXEL_MM**3 / 1000
-    brain = with_lesions(brain, int(rng.uniform(0, SPECKS_PER_ML) * volume_ml), 1.8, rng)
+    healthy, brain = brain, with_lesions(brain, int(rng.uniform(0, SPECKS_PER_ML) * volume_ml), 1.7, rng)
     head = bare_head(brain) if rng.random() < 0.45 else whole_head(brain, rng)
     pixel_mm = rng.choice([0.8, rng.uniform(0.7, 1.4), rng.uniform(1.0, 1.25)])
     thickness_mm = rng.uniform(2, 6.5) if rng.random() < 0.25 else rng.uniform(2.8, 4.2)
@@ -108,6 +110,8 @@ def _example(source: Brain, rng: np.random.Generator) -> Tensor:
     inside = (resample(brain.depth_mm - 99, brain.grid, fit.grid) + 99 < 0.5).float()
     found, true = blur(torch.stack([fit.volume * inside, target * inside]), [12.0] * 3) + 1e-4
     weights = torch.maximum(inside, RIM_WEIGHT * fit.region.window(SHARP_MM, fit.grid))
+    specks = resample(2 * (brain.intensity - healthy.intensity).abs(), brain.grid, fit.grid).clamp(max=1)
+    weights = weights + (SPECK_WEIGHT - 1) * specks**2
     return torch.cat([evidence_of(fit), torch.stack([target * found / true, weights])]).half()
 
 

@@ -17,9 +17,8 @@ from pacs_node.console.visit import Visit
 from pacs_node.console.voxels import LETTERS
 from reconstruction.errors import InputError
 from reconstruction.picture import PLANES
-from reconstruction.report import REPORT
+from reconstruction.report import ACCOUNT, REPORT
 
-ACCOUNT = "series.json"
 LONGEST_REASON = 200
 
 
