@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pydicom import Dataset
-from pynetdicom import AE, build_context, evt
+from pynetdicom import build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
@@ -14,7 +14,7 @@ from pynetdicom.status import code_to_category
 
 from pacs_node.config import Destination
 from pacs_node.delivery.errors import DeliveryError, UnreachableError
-from pacs_node.net.link import NO_STALLS
+from pacs_node.net.link import NO_STALLS, CallingEntity
 from pacs_node.net.tls import client_context
 
 CONNECT_S = 10
@@ -29,7 +29,7 @@ def associated(
     handlers: Sequence[evt.EventHandlerType] = (),
     answer_s: float = ANSWER_S,
 ) -> Iterator[Association]:
-    entity, name = AE(calling), destination.address
+    entity, name = CallingEntity(calling), destination.address
     entity.connection_timeout, entity.dimse_timeout, entity.network_timeout = CONNECT_S, answer_s, answer_s
     tls = client_context(destination.tls) if destination.tls else None
     try:

@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from pynetdicom import _config, evt
+from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.transport import AssociationSocket
 
@@ -27,7 +27,7 @@ LARGEST_ANSWER_BYTES = 64 * 2**20
 
 
 class Link(AssociationSocket):
-    def __init__(self, plain: AssociationSocket, unread: bytes, most_bytes: int) -> None:
+    def __init__(self, plain: AssociationSocket, unread: bytes = b"", most_bytes: int = LARGEST_ANSWER_BYTES) -> None:
         vars(self).update(vars(plain))
         self._unread, self._most_bytes, self._message_bytes = unread, most_bytes, 0
         self._our_turn, self._active_at = False, time.monotonic()
@@ -42,7 +42,7 @@ class Link(AssociationSocket):
             with outgoing.not_empty:
                 outgoing.not_empty.wait_for(lambda: outgoing.queue, IDLE_WAIT_S)
             return False
-        if connection is None or (descriptor := connection.fileno()) < 0:
+        if connection is None or not self._is_connected or (descriptor := connection.fileno()) < 0:
             time.sleep(BUSY_WAIT_S)
             return super().ready
         if isinstance(connection, ssl.SSLSocket) and connection.pending():
@@ -67,6 +67,12 @@ class Link(AssociationSocket):
         self._active_at = time.monotonic()
         super().send(bytestream)
 
+    def _shutdown_socket(self) -> None:
+        """pynetdicom's leaves it open if it was not connected."""
+        if connection := self.socket:
+            super()._shutdown_socket()
+            connection.close()
+
     @property
     def over_limit(self) -> bool:
         return self._message_bytes > self._most_bytes
@@ -76,9 +82,22 @@ class Link(AssociationSocket):
         self._message_bytes, self._our_turn = 0, our_turn
 
 
+class CallingEntity(AE):
+    def _create_socket(self, *arguments: Any, **options: Any) -> AssociationSocket:
+        return Link(super()._create_socket(*arguments, **options))
+
+
 class _WaitingQueue(queue.Queue[Any]):
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         return super().get(True, timeout if block else IDLE_WAIT_S)
+
+
+class _AnswerQueue(queue.Queue[Any]):
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        """On a busy host, the association's own thread can wake late and take the answer that the caller waits for."""
+        if not block:
+            raise queue.Empty
+        return super().get(True, timeout)
 
 
 def read_exactly(connection: socket.socket, count: int) -> bytearray:
@@ -98,8 +117,7 @@ def hurry(association: Association, unread: bytes = b"", most_bytes: int = LARGE
     link = association.dul.socket = Link(plain, unread, most_bytes)
     association.dul._run_loop_delay = 0
     association.bind(evt.EVT_DIMSE_RECV, lambda _: link.message_ended(our_turn=True))
-    if association.is_acceptor:
-        association.dimse.msg_queue = _WaitingQueue()
+    association.dimse.msg_queue = _WaitingQueue() if association.is_acceptor else _AnswerQueue()
 
 
 NO_STALLS: list[evt.EventHandlerType] = [(evt.EVT_CONN_OPEN, lambda event: hurry(event.assoc))]
