@@ -10,7 +10,7 @@ from pydicom import Dataset
 
 from dicom_io.identity import inherited, labels
 from dicom_io.series import write_capture
-from reconstruction.sheet import text_page
+from reconstruction.pictures.sheet import text_page
 
 Kind = Literal["held", "failed", "doubt"]
 WARNINGS: dict[Kind, str] = {"held": "HELD", "failed": "NO VOLUME", "doubt": "IN DOUBT"}

@@ -9,6 +9,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
+from reconstruction.assess.stack_quality import judge_stacks
 from reconstruction.orientation import group_by_orientation
 from reconstruction.physics import rigid
 from reconstruction.physics.grid import Grid
@@ -17,7 +18,6 @@ from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import PlacedStack, Volume
 from reconstruction.slices import Slices
 from reconstruction.stack import Stack
-from reconstruction.stack_quality import judge_stacks
 
 
 def as_volume(voxels: Tensor, grid: Grid, framed: Framed, voxel_mm: float) -> Volume:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from reconstruction.assemble import as_placed, as_volume
+from reconstruction.assess.verdict import assess
 from reconstruction.masking.choose import check_exam, reasons_to_drop
 from reconstruction.masking.confirm import confirmed_masks, holds_brain
 from reconstruction.masking.finder import Findings, find_brain
@@ -28,7 +29,6 @@ from reconstruction.settings import Settings
 from reconstruction.slices import Slices, prepare_slices
 from reconstruction.stack import Stack
 from reconstruction.stopwatch import Stopwatch
-from reconstruction.verdict import assess
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from PIL import Image
 
 from reconstruction import RESEARCH_USE, __version__, nifti
 from reconstruction.errors import InputError
-from reconstruction.picture import before_and_after
+from reconstruction.pictures.planes import before_and_after
+from reconstruction.pictures.sheet import quality_sheet
 from reconstruction.result import PlacedStack, Reconstruction
-from reconstruction.sheet import quality_sheet
 
 VOLUME, PICTURE, REPORT, MASKS, SERIES = "volume.nii.gz", "before-and-after.png", "report.json", "masks", "dicom"
 SUPPORT, SHEET, ACCOUNT = "support.nii.gz", "quality-sheet.png", "series.json"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reconstruction.picture import PLANES
+from reconstruction.pictures.planes import PLANES
 from reconstruction.stack import Stack
 
 WHITE = 16384

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from reconstruction.crop import Crop
 from reconstruction.physics import rigid
 from reconstruction.physics.pixels import image_points_mm
-from reconstruction.slices import Crop, Slices
+from reconstruction.slices import Slices
 
 SIDE = 32
 FIELD_RADII = 2.75

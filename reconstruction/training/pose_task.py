@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reconstruction.crop import Crop, crop_to_brain
 from reconstruction.models import CPU
 from reconstruction.physics import rigid
 from reconstruction.pose.network import PoseNetwork
@@ -17,7 +18,7 @@ from reconstruction.simulation.fields import smooth_field
 from reconstruction.simulation.head import Head, bare_head, whole_head
 from reconstruction.simulation.motion import Motion
 from reconstruction.simulation.scanner import Protocol, SimulatedStack, scan
-from reconstruction.slices import Crop, Slices, crop_to_brain
+from reconstruction.slices import Slices
 from reconstruction.training.data import TrainingData
 from reconstruction.training.pool import Pool
 from reconstruction.training.pose_losses import geodesic_loss, landmark_loss, three_point_loss

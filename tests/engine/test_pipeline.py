@@ -6,6 +6,7 @@ import torch
 from scipy import ndimage
 
 from reconstruction import pipeline
+from reconstruction.assess.verdict import judge
 from reconstruction.errors import InputError, NoBrainError
 from reconstruction.masking.finder import Findings
 from reconstruction.physics import rigid
@@ -14,7 +15,6 @@ from reconstruction.settings import Settings
 from reconstruction.simulation.exam import phantom_exam
 from reconstruction.simulation.phantom import FLUID, WHITE
 from reconstruction.simulation.scanner import Protocol
-from reconstruction.verdict import judge
 from tests.helpers import PHANTOM_SIZE, left_over_right, sample
 
 

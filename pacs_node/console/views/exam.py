@@ -16,7 +16,7 @@ from pacs_node.console import motion
 from pacs_node.console.visit import Visit
 from pacs_node.console.voxels import LETTERS
 from reconstruction.errors import InputError
-from reconstruction.picture import PLANES
+from reconstruction.pictures.planes import PLANES
 from reconstruction.report import ACCOUNT, REPORT
 
 LONGEST_REASON = 200

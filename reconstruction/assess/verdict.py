@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from reconstruction.agreement import agreement, concord
+from reconstruction.assess.agreement import agreement, concord
+from reconstruction.assess.support import SEEN, support_map, views
 from reconstruction.pose.reference import Level
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT, Axes, Grade, Verdict
 from reconstruction.slices import Slices
-from reconstruction.support import SEEN, support_map, views
 
 VOXEL_RADII = 0.045
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from reconstruction.page import AMBER, GREEN, GREY, RED, WHITE, Page, font
-from reconstruction.picture import TILE, strip, three_planes
+from reconstruction.pictures.page import AMBER, GREEN, GREY, RED, WHITE, Page, font
+from reconstruction.pictures.planes import TILE, strip, three_planes
 from reconstruction.result import REJECTED_WEIGHT, PlacedStack, Reconstruction
 
 WIDTH = 3 * TILE

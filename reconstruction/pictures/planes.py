@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from reconstruction.page import GREY, WHITE, Page, font
+from reconstruction.pictures.page import GREY, WHITE, Page, font
 from reconstruction.result import PlacedStack, Reconstruction, Volume
 
 TILE = 320

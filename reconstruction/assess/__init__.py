@@ -1,0 +1,1 @@
+"""How far the volume, each voxel and each stack can be trusted."""

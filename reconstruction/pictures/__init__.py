@@ -1,0 +1,1 @@
+"""Pictures for people. They need no torch."""
