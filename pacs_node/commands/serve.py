@@ -15,7 +15,7 @@ from pacs_node.config import Config
 from pacs_node.logs import start_logging
 from pacs_node.net.listener import DicomListener
 from pacs_node.node import Node, open_node
-from pacs_node.store import audit, processes, retention
+from pacs_node.store import audit, jobs, processes, retention
 from pacs_node.work.broker import forget_old_messages
 from pacs_node.work.children import Program
 from pacs_node.work.dispatcher import Dispatcher
@@ -42,6 +42,7 @@ def run(options: Namespace) -> int:
         on_exit.enter_context(repeating("report in", lambda: _beat(host, dispatcher), processes.BEAT_S))
         on_exit.enter_context(repeating("remove old files", lambda: _tidy(host.node), SWEEP_S))
         audit.record(node.database, audit.NODE, "started")
+        jobs.follow_rules(node.database, node.config)
         host.run(
             lambda: _programs(host), lambda: _reload(host, listener), lambda: dispatcher.tick(host.node, listener.inbox)
         )
@@ -63,6 +64,7 @@ def _reload(host: Host, listener: DicomListener) -> None:
         node = replace(host.node, config=config)
         listener.reconfigure(node)
         host.adopt(node)
+        jobs.follow_rules(node.database, config)
 
     if changed := host.watch.poll(apply):
         audit.record(host.node.database, audit.NODE, "reloaded the configuration", detail=", ".join(changed))

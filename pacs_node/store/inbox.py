@@ -85,7 +85,9 @@ class Inbox:
                     if not folder.is_dir():
                         make_durably(folder)
                 for arrival, path in batch:
-                    if (arrival.exam, arrival.digest) in wanted:
+                    if not path.exists():
+                        log.error("A file was taken out of %s; its exam must be sent again.", self._folder)
+                    elif (arrival.exam, arrival.digest) in wanted:
                         path.replace(node.folder.instance(arrival.exam, arrival.digest))
                     else:
                         path.unlink()

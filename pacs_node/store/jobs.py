@@ -58,6 +58,13 @@ def follow(job: Job, rule: Rule | None, rules: Sequence[Rule]) -> None:
     job.rule, job.queue, job.priority = (rule.name, rule.queue, rule.priority) if rule else (None, rules[0].queue, 0)
 
 
+def follow_rules(database: Database, config: Config) -> None:
+    """After the rules have changed, so that no job waits in a queue that has gone."""
+    with database.begin() as session:
+        for job in session.scalars(select(Job).where(Job.due_at.is_not(None))).all():
+            follow(job, config.rule_named(job.rule), config.rules)
+
+
 def claim(database: Database, config: Config, holder: leases.Holder, queues: Collection[str]) -> Job | None:
     due = select(Job).where(Job.state.in_(FOR_WORKERS), Job.queue.in_(queues), Job.due_at <= time.time())
     with database.begin() as session:

@@ -13,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_io.account import write_account
 from dicom_io.exam import read_exam, survey
+from dicom_io.patient import cannot_be_pregnant
 from pacs_node.config import Rule
 from pacs_node.dry_run import read_headers, route
 from pacs_node.logs import describe
@@ -86,7 +87,8 @@ def _rule(node: Node, job: Job, paths: list[Path]) -> Rule:
         rule = node.config.rule_named(route(node.config, job.caller, job.called, headers).rule)
     if rule is None:
         raise InputError(NO_RULE)
-    if rule.fetal_only and job.not_fetal:
+    # The files have the last word, as a resend may have corrected them.
+    if rule.fetal_only and job.not_fetal and any(cannot_be_pregnant(header) for _, header in read_headers(paths)):
         raise InputError(NOT_FETAL)
     return rule
 

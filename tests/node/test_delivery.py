@@ -1,6 +1,5 @@
 """The delivery task against real receivers, in this process."""
 
-import pydicom
 import pytest
 
 from pacs_node import actions

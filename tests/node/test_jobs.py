@@ -76,6 +76,13 @@ def test_workers_take_their_own_queue_by_priority(site):
     assert (claim(site).rule, claim(site, ["gpu"]).rule) == ("urgent", "gpu")
 
 
+def test_a_waiting_job_follows_its_rule_to_another_queue(site):
+    arrive(site, "a")
+    site.configure(rules=[RULE | {"queue": "gpu"}], work={"queues": ["gpu"]})
+    jobs.follow_rules(site.database, site.config)
+    assert claim(site, ["gpu"]).id == 1
+
+
 def test_neither_a_resend_nor_a_compressed_copy_nor_a_late_report_starts_a_second_job(site):
     reconstructed(site)
     assert arrive(site, "a") == arrive(site, "a", digest="other bytes", coding="jpeg") == {("exam", "a")}
