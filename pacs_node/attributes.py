@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,10 +37,15 @@ def parse_name(name: str) -> tuple[Step, ...]:
 def matches(header: Dataset, name: str, patterns: Sequence[str]) -> bool:
     """Only `*` and `?` are special, as in a DICOM query. Any one of several values may match any one pattern."""
     return any(
-        fnmatchcase(value[:LONGEST_VALUE].strip(" \0").casefold(), pattern.casefold().replace("[", "[[]"))
+        fnmatchcase(_folded(value[:LONGEST_VALUE]), _folded(pattern).replace("[", "[[]"))
         for value in list(_values(header, parse_name(name))) or [""]
         for pattern in patterns
     )
+
+
+def _folded(text: str) -> str:
+    """Also of full-width letters and non-breaking spaces."""
+    return unicodedata.normalize("NFKC", text).strip(" \0").casefold()
 
 
 def _step(part: str) -> Step:

@@ -94,7 +94,11 @@ def _syntax_problem(error: yaml.MarkedYAMLError) -> Problem:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
     ours = type(error) is yaml.MarkedYAMLError
-    remedy = "" if ours else "; indent with spaces, and put quotes around text that holds * : # [ or {"
+    remedy = (
+        ""
+        if ours
+        else "; use plain spaces, not tabs or non-breaking ones, and put quotes around text that holds * : # [ or {"
+    )
     return Problem(line, "", f"this is not valid YAML: {error.problem}{start}{remedy}")
 
 

@@ -2,10 +2,16 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from io import BytesIO
 
+import numpy as np
 import pydicom
 import pytest
 from pynetdicom import build_context
+from pynetdicom.dimse_messages import C_STORE_RQ
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.dsutils import encode
+from pynetdicom.pdu import P_DATA_TF
 
 from pacs_node.config import Destination
 from pacs_node.delivery.errors import DeliveryError
@@ -17,7 +23,7 @@ from pacs_node.sender import send_files
 from pacs_node.store.inbox import Inbox
 from reconstruction.errors import InputError
 from tests.dicom.files import image, save, series
-from tests.helpers import system_tool
+from tests.helpers import system_tool, wait_for
 from tests.node.peers import storescu
 from tests.node.site import RULE
 
@@ -77,6 +83,40 @@ def test_what_a_crash_leaves_in_the_inbox_is_filed_unless_it_was_cut_short(site,
     Inbox(site.node).file(site.node)
     assert [(job.images, job.caller, job.rule) for job in site.jobs()] == [(2, "SCANNER", "fetal-brain")]
     assert (len(spooled(site)), list(site.folder.inbox.iterdir())) == (2, [])
+
+
+def test_a_compressed_copy_is_a_resend(site, tmp_path):
+    (plain,) = save(tmp_path, [image()])
+    subprocess.run([system_tool("dcmcjpeg"), "+e1", plain, tmp_path / "jpeg.dcm"], check=True)
+    with site.listening():
+        send_files([tmp_path / "jpeg.dcm"], "SCANNER", site.address)
+        send_files([plain], "SCANNER", site.address)
+    (path,) = spooled(site)
+    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
+    np.testing.assert_array_equal(pydicom.dcmread(path).pixel_array, pydicom.dcmread(plain).pixel_array)
+
+
+@pytest.mark.parametrize(
+    ("fault", "stored"),
+    [("in crumbs", 1), ("cut short", 0), ("two commands", 0), ("no instance UID", 0), ("unknown context", 0)],
+)
+def test_a_message_counts_only_if_it_is_whole_and_in_order(site, tmp_path, fault, stored):
+    request, message = C_STORE(), C_STORE_RQ()
+    request.MessageID, request.Priority, request.AffectedSOPClassUID = 1, 2, pydicom.uid.MRImageStorage
+    request.AffectedSOPInstanceUID = None if fault == "no instance UID" else "1.1"
+    request.DataSet = BytesIO(encode(image(), False, True))
+    message.primitive_to_message(request)
+    parts = list(message.encode_msg(99 if fault == "unknown context" else 1, 40 if fault == "in crumbs" else 1000))
+    with site.listening():
+        with open_association(site) as association:
+            for part in {"cut short": parts[:-1], "two commands": parts[:1] + parts}.get(fault, parts):
+                association.dul.socket.send(P_DATA_TF(part).encode())
+            if stored:
+                assert association.dimse.get_msg(block=True)[1].Status == 0
+            elif fault != "cut short":
+                wait_for(lambda: association.is_aborted)
+        send_files(save(tmp_path, [image(1)]), "SCANNER", site.address)
+    assert len(spooled(site)) == stored + 1
 
 
 def test_the_called_title_can_choose_the_rule(site, tmp_path):

@@ -27,6 +27,7 @@ def header():
         ({"attributes": {"StudyDescription": "fetal"}}, False),
         ({"attributes": {"StudyDescription": ["*foetal*", "*fetal*"]}}, True),
         ({"attributes": {"ImageType": "PRIMARY", "Modality": "M?"}}, True),
+        ({"attributes": {"Modality": "\uff2d\uff32", "StudyDescription": "mr\xa0fetal*"}}, True),
         ({"attributes": {"PatientName": "test^*"}}, True),
         ({"attributes": {"StationName": "?*"}}, False),
         ({"attributes": {"StationName": ""}}, True),
