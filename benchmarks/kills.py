@@ -30,6 +30,7 @@ from tests.node.site import CHEAP_RULE, Site, new_site, small_exam, stop
 
 LONGEST_DELAY_S = {"receiving": 0.3, "reconstructing": 1.0, "sending": 0.15}
 """About how long each stage takes for the small exam."""
+EXAMS_A_ROUND = 2
 VICTIMS = ("group", "parent", "worker")
 """Everything on that host; `serve` or Celery's main process; the process that does the stage's work."""
 
@@ -60,7 +61,7 @@ class Trial:
             return session.scalar(query.limit(1)) is not None
 
     def unfinished(self, *states: str) -> bool:
-        return not all(one.done() for one in self.transfers) or any(job.state in states for job in self.site.jobs()[:9])
+        return not all(one.done() for one in self.transfers) or any(job.state in states for job in self.site.jobs())
 
     def reach(self, stage: str, rng: random.Random, since: float) -> None:
         before = {"receiving": (), "reconstructing": ("receiving", "queued", "reconstructing")}
@@ -104,8 +105,8 @@ def run(folder: Path, template: list[Path], kills: int, seed: int, several_hosts
                 stage = list(LONGEST_DELAY_S)[number % 3]
                 victim = rng.choice(VICTIMS[:2] if stage == "receiving" else VICTIMS)
                 if stage == "receiving":
-                    trial.send_another()
-                    trial.send_another()
+                    for _ in range(EXAMS_A_ROUND):
+                        trial.send_another()
                 trial.reach(stage, rng, killed_at)
                 trial.kill(stage, victim)
                 killed_at = time.time()
@@ -113,7 +114,7 @@ def run(folder: Path, template: list[Path], kills: int, seed: int, several_hosts
             for transfer in trial.transfers:
                 transfer.result()
             with suppress(AssertionError):  # what is left over shows as a fault
-                wait_for(site.is_idle)
+                wait_for(site.is_idle, 240 + 30 * len(trial.exams))
         finally:
             for command in trial.commands.values():
                 stop(command)

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Iterable
 
-from sqlalchemy import select, update
+from sqlalchemy import event, select, update
 from sqlalchemy.orm import Session
 
 from pacs_node.store import audit, leases
@@ -84,7 +84,8 @@ def _succeed(session: Session, delivery: Delivery) -> None:
     job, what = delivery.job, "notice" if delivery.notice else "volume"
     delivery.delivered_at, delivery.reason, job.updated_at = time.time(), "", time.time()
     audit.add(session, audit.NODE, f"delivered {what}", job.id, delivery.destination)
-    log.info("The %s is delivered to %s.", what, delivery.destination, extra={"job": job.id})
+    facts = "The %s is delivered to %s.", what, delivery.destination
+    event.listen(session, "after_commit", lambda _: log.info(*facts, extra={"job": job.id}))
     if job.state == State.SENDING and not any(
         one.notice is None and one.state in UNDELIVERED for one in job.deliveries
     ):

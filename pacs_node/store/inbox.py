@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 PREAMBLE_BYTES = 128
 BLANKS = 64
 """Files are made this many at a time, so that their folder is not flushed for each image."""
+FLUSHERS = 32
+"""Flushes that wait together share one commit of the file system's journal."""
 BATCH = 500
 """Bounds how long the write lock is held."""
 
@@ -41,7 +43,7 @@ class Inbox:
         self._folder, self._filing, self._refused = node.folder.inbox, threading.Lock(), False
         self._waiting = deque[tuple[Arrival, Path]]()
         self._making, self._blanks = threading.Lock(), list[Path]()
-        self._flushers = ThreadPoolExecutor(32)
+        self._flushers = ThreadPoolExecutor(FLUSHERS)
         make_durably(self._folder)
         for path in sorted(self._folder.iterdir(), key=lambda path: path.stat().st_mtime_ns):
             self._recover(node, path)

@@ -84,7 +84,6 @@ def _surviving_errors() -> Iterator[None]:
 def main(role: str, name: str, running_config: str, *queues: str) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     start_logging()
-    billiard.util.get_logger().propagate = True
     worker = Worker(role, name, Path(running_config), list(queues))
     app = celery_app(worker.config())
 
@@ -92,7 +91,7 @@ def main(role: str, name: str, running_config: str, *queues: str) -> None:
     def do_due_work() -> None:
         worker.work()
 
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
+    signals.setup_logging.connect(_keep_our_logging)
     signals.worker_process_init.connect(lambda **_: worker.start(), weak=False)
     # A child process is what lets Celery enforce a time limit, and survive running out of memory.
     running = app.Worker(
@@ -107,6 +106,11 @@ def main(role: str, name: str, running_config: str, *queues: str) -> None:
     )
     running.start()
     sys.exit(running.exitcode)
+
+
+def _keep_our_logging(**_: object) -> None:
+    """With a receiver, Celery leaves logging alone. It has just cut its pool's logger off from ours."""
+    billiard.util.get_logger().propagate = True
 
 
 def _exit_with_parent() -> None:

@@ -42,8 +42,7 @@ def reconstruct_next(node: Node, holder: leases.Holder, queues: Collection[str])
     out = node.folder.result(f"{job.id}-attempt-{job.lease}")
     try:
         with renewing(node, job):
-            for earlier in node.folder.results.glob(f"{job.id}-attempt-*"):  # killed, or set aside and now retried
-                shutil.rmtree(earlier, ignore_errors=True)
+            _remove_earlier_attempts(node, job)
             _attempt(node, job, out)
     except Exception as error:
         log.exception("Attempt %d stopped.", job.attempts, extra={"job": job.id})
@@ -52,6 +51,15 @@ def reconstruct_next(node: Node, holder: leases.Holder, queues: Collection[str])
             shutil.rmtree(out, ignore_errors=True)
         refund = of_the_job_table or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         jobs.record_error(node.database, job, f"The reconstruction stopped: {describe(error)}.", refund)
+
+
+def _remove_earlier_attempts(node: Node, job: Job) -> None:
+    """The lease is checked after the listing, so that a worker that was frozen spares its successor's result."""
+    if folders := list(node.folder.results.glob(f"{job.id}-attempt-*")):
+        with node.database.read() as session:
+            held = leases.still_held(session, job)
+        for folder in folders if held else ():
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _attempt(node: Node, job: Job, out: Path) -> None:
@@ -76,6 +84,7 @@ def _attempt(node: Node, job: Job, out: Path) -> None:
     if state := jobs.record_result(node.database, config, job, rule, outcome):
         log.info("Verdict %s in %.1f s; now %s.", verdict.grade, outcome.seconds, state, extra={"job": job.id})
     else:
+        log.warning("This worker lost its lease, so its result is dropped.", extra={"job": job.id})
         shutil.rmtree(out, ignore_errors=True)
 
 

@@ -1,5 +1,6 @@
 """Things break under a running node, and no hand is needed."""
 
+import json
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -16,13 +17,17 @@ from pacs_node.sender import send_files
 from pacs_node.status import node_status
 from tests.helpers import REPOSITORY, system_tool, wait_for
 from tests.node import ledger, peers
-from tests.node.site import CHEAP_RULE, Site, stop
+from tests.node.site import CHEAP_RULE, Site, new_site, stop
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the node is made for Linux")
 
 
 def logged(site, text):
     return wait_for(lambda: text in site.log.read_text())
+
+
+def reconstructing_process(node):
+    return next(one for one in psutil.Process(node.pid).children() if "reconstruct" in one.cmdline()).children()[0]
 
 
 @pytest.mark.parametrize(("several_hosts", "seed"), [(False, 1), (True, 2)])
@@ -72,14 +77,32 @@ def test_a_reconstruction_that_overruns_costs_one_attempt(site, small_files):
     with site.serving() as node:
         assert peers.storescu(site.address.port, small_files)
         site.wait_until("reconstructing")
-        celery = next(one for one in psutil.Process(node.pid).children() if "reconstruct" in one.cmdline())
-        celery.children()[0].suspend()
+        reconstructing_process(node).suspend()
         job = site.wait_until("failed")
+    assert all(json.loads(line)["message"] for line in site.log.read_text().splitlines())
     assert (job.attempts, "ran out of time" in job.reason, [bool(one.notice) for one in job.deliveries]) == (
         1,
         True,
         [True],
     )
+
+
+def test_a_frozen_worker_loses_its_job_to_another_host_and_does_no_harm_when_it_wakes(tmp_path, small_files):
+    exam, settings = ledger.prepare(small_files, tmp_path, 0), {"rules": [CHEAP_RULE], "work": {"lease_seconds": 4}}
+    with ExitStack() as stack:
+        site = stack.enter_context(new_site(tmp_path, several_hosts=True, **settings))
+        stack.enter_context(peers.storescp(tmp_path / "pacs", site.pacs_port))
+        node = stack.enter_context(site.serving())
+        ledger.send_until_acknowledged(site, exam)
+        wait_for(lambda: list(site.folder.results.glob("*")))
+        frozen = reconstructing_process(node)
+        frozen.suspend()
+        stack.callback(stop, site.start("worker"))
+        job = site.wait_until("delivered")
+        frozen.resume()
+        wait_for(lambda: "lost its lease" in site.log.read_text() or "Attempt 1 stopped" in site.log.read_text())
+        assert (job.attempts, job.holder.endswith("-worker/reconstruct")) == (2, True)
+        assert ledger.faults(site, [exam], tmp_path / "pacs") == []
 
 
 def test_several_hosts_outlast_restarts_of_redis_and_postgresql(tmp_path, small_files):
