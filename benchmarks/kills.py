@@ -22,6 +22,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
+from pacs_node.store import audit
 from pacs_node.store.tables import Delivery, Job
 from tests.helpers import wait_for
 from tests.node import ledger
@@ -121,7 +122,8 @@ def run(folder: Path, template: list[Path], kills: int, seed: int, several_hosts
         return {
             "kills": dict(sorted(tally.items())),
             "exams": len(trial.exams),
-            "reconstructions_repeated": sum(job.attempts - 1 for job in site.jobs()),
+            "reconstructions_repeated": sum(job.attempts - 1 for job in site.jobs())
+            + sum(event.action == "interrupted" for event in audit.events(site.database, limit=10**6)),
             "deliveries_repeated": sum(one.attempts - 1 for job in site.jobs() for one in job.deliveries),
             "faults": ledger.faults(site, trial.exams, folder / "pacs") + ledger.leaks(site.log.read_bytes()),
         }

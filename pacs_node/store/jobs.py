@@ -7,18 +7,20 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from pacs_node.config import Config, Rule
 from pacs_node.store import audit, leases, outbox
 from pacs_node.store.database import Database
 from pacs_node.store.states import State
-from pacs_node.store.tables import SEARCHED, Job
+from pacs_node.store.tables import SEARCHED, AuditEvent, Job
 
 log = logging.getLogger(__name__)
 
 PAUSE_AFTER_ERROR_S = 10.0
+INTERRUPTED, MOST_INTERRUPTIONS = "interrupted", 20
+"""Later ones do cost attempts, so that an exam which brings its host down cannot do so for ever."""
 INHERITED = (
     *SEARCHED,
     "exam",
@@ -63,6 +65,17 @@ def follow_rules(database: Database, config: Config) -> None:
     with database.begin() as session:
         for job in session.scalars(select(Job).where(Job.due_at.is_not(None))).all():
             follow(job, config.rule_named(job.rule), config.rules)
+
+
+def forgive_interruption(database: Database, holder: str) -> None:
+    """For when that worker's whole host went down, which is seldom the exam's doing and costs it no attempt."""
+    with database.begin() as session:
+        for job in session.scalars(select(Job).where(Job.holder == holder, Job.lease.is_not(None))).all():
+            earlier = select(func.count()).where(AuditEvent.job_id == job.id, AuditEvent.action == INTERRUPTED)
+            job.attempts -= session.scalars(earlier).one() < MOST_INTERRUPTIONS
+            job.move(State.QUEUED, time.time())
+            job.reason = "The node went down during the reconstruction; check the host's memory."
+            audit.add(session, audit.NODE, INTERRUPTED, job.id)
 
 
 def claim(database: Database, config: Config, holder: leases.Holder, queues: Collection[str]) -> Job | None:

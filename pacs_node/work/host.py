@@ -14,7 +14,7 @@ from pathlib import Path
 from sqlalchemy.exc import SQLAlchemyError
 
 from pacs_node.node import Node
-from pacs_node.store import leases, processes
+from pacs_node.store import jobs, leases, processes
 from pacs_node.store.files import write_durably
 from pacs_node.work.broker import POLL_S
 from pacs_node.work.children import Children, Program
@@ -34,6 +34,7 @@ class Host:
             signal.signal(number, self._stop_soon)
         signal.signal(signal.SIGHUP, lambda *_: watch.insist())
         self.adopt(node)
+        jobs.forgive_interruption(node.database, f"{name}/{processes.RECONSTRUCT}")
 
     def adopt(self, node: Node) -> None:
         """Workers read this copy, so a bad edit of the file cannot keep one from starting again."""

@@ -130,6 +130,15 @@ def test_neither_an_orderly_stop_nor_a_full_disk_costs_an_attempt(site):
     assert claim(site).attempts == 1
 
 
+def test_a_host_that_goes_down_costs_an_attempt_only_if_it_keeps_doing_so(site):
+    arrive(site, "a")
+    attempts = []
+    while job := claim(site):
+        attempts.append(job.attempts)
+        jobs.forgive_interruption(site.database, WORKER.name)
+    assert (attempts, states(site)) == ([1] * jobs.MOST_INTERRUPTIONS + [1, 2, 3, 4, 5], ["failed"])
+
+
 def test_retries_never_end_and_a_job_is_delivered_only_once_every_destination_has_it(site):
     site.configure(destinations={"archive": site.pacs}, rules=[RULE | {"send_to": ["pacs", "archive"]}])
     reconstructed(site)
