@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +54,11 @@ class Models:
         return replace(self, **{name: copy.deepcopy(getattr(self, name)).cpu() for name in NETWORKS}, device=CPU)
 
 
-def load_models(device: str = "auto", weights: Path | None = None) -> Models:
+def load_models(device: str = "auto", weights: str | PathLike[str] | None = None) -> Models:
     """Each `NETWORK.safetensors` in the folder `weights` takes the place of the shipped one."""
     chosen, paths = choose_device(device), {name: WEIGHTS / f"{name}.safetensors" for name in NETWORKS}
     if weights is not None:
-        own = {name: weights / path.name for name, path in paths.items() if (weights / path.name).is_file()}
+        own = {name: file for name, path in paths.items() if (file := Path(weights, path.name)).is_file()}
         if not own:
             raise InputError(f"{weights} holds no weights; give the --out folder of `fetal-svr train`.")
         paths |= own

@@ -1,7 +1,7 @@
 """What a user may choose about a reconstruction."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from reconstruction.errors import InputError
 
@@ -21,6 +21,8 @@ class Settings:
     """Of the output, from 0.5 to 1.5. The volume is solved at 0.8 mm, which is as fine as thick slices allow."""
 
     def __post_init__(self) -> None:
+        if self.pose_model not in get_args(PoseModel):
+            raise SettingError(f"the pose model must be one of {', '.join(get_args(PoseModel))}")
         if not VOXELS_MM[0] <= self.voxel_mm <= VOXELS_MM[1]:
             raise SettingError(f"the voxel size must lie between {VOXELS_MM[0]} and {VOXELS_MM[1]} mm")
 
