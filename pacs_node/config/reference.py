@@ -45,7 +45,7 @@ def _rows(group: Schema, known: Schema, prefix: str, kind: str) -> Iterator[str]
 def _groups(setting: Schema, known: Schema, step: str) -> Iterator[tuple[str, Schema]]:
     if "$ref" in setting:
         yield step, known[setting["$ref"].rsplit("/", 1)[1]]
-    for choice in setting.get("anyOf", setting.get("oneOf", ())):
+    for choice in (*setting.get("anyOf", ()), *setting.get("oneOf", ())):
         yield from _groups(choice, known, step)
     for key, further in (("items", "[]"), ("additionalProperties", ".NAME")):
         if isinstance(setting.get(key), dict):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import billiard.util  # type: ignore[import-untyped]
+import billiard.util
 from celery import signals
 
 from pacs_node.config import Config

@@ -50,7 +50,9 @@ def test_a_second_result_replaces_the_first_whole(nifti_exam, exam_files, tmp_pa
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "before-and-after.png",
         "masks",
+        "quality-sheet.png",
         "report.json",
+        "support.nii.gz",
         "volume.nii.gz",
     ]
 
@@ -84,6 +86,6 @@ def test_help_and_the_listener_load_no_torch():
 @pytest.mark.parametrize("own_exam", [False, True])
 def test_the_demo_leaves_the_returned_series_and_a_picture(nifti_exam, tmp_path, own_exam):
     assert run("demo", "--out", tmp_path, *["--exam", nifti_exam] * own_exam) == 0
-    assert sorted(path.name for path in (tmp_path / "pacs").iterdir()) == ["series-9011", "series-9012", "series-9013"]
+    assert sorted(path.name for path in (tmp_path / "pacs").iterdir()) == [f"series-901{n}" for n in (1, 2, 3, 6)]
     assert min(read_series(tmp_path / "pacs/series-9011")[0].shape) > 60
     assert (tmp_path / "before-and-after.png").exists()
