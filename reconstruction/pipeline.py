@@ -86,7 +86,7 @@ def _reconstruct(
         )
     with stage("assess"):
         real = holds_brain(slices, fit) if masks is None else torch.ones_like(slices.stacks, dtype=torch.bool)
-        mask_of = confirmed_masks(slices, fit, real, mask_of) if masks is None else mask_of
+        mask_of |= confirmed_masks(used, slices, fit, real) if masks is None else {}
         verdict, support = assess(slices, fit, real, framed.axes, found.second_brain)
         support_map = as_volume(surround.around(support, surround.support), surround.grid, framed, settings.voxel_mm)
         placed = as_placed(used, slices, fit, framed, real)

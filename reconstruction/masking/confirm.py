@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from reconstruction.physics.filters import resize
+from reconstruction.crop import Crop
+from reconstruction.physics import rigid
+from reconstruction.physics.filters import interpolate, resize
 from reconstruction.pose.prior import motion_prior
+from reconstruction.resolve.region import Region
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT
 from reconstruction.slices import Slices
+from reconstruction.stack import Stack
 
 OVERLAP = 0.4
 """A rejected slice showed brain if this much of its mask lies in the brain where the head then was."""
@@ -18,6 +24,8 @@ STILL_MM = 2.5
 """If the head strayed more than this from shot to shot, nothing says where it was, and the finder is believed."""
 NEAR_MM = 3.0
 OTHERS_SAY = 0.6
+SURE_VOTE = 0.7
+"""Where a slice has no say itself, this share of the others must call a pixel brain."""
 
 
 def holds_brain(slices: Slices, fit: Fit) -> Tensor:
@@ -33,13 +41,28 @@ def holds_brain(slices: Slices, fit: Fit) -> Tensor:
     return (fit.data.slice_weights > REJECTED_WEIGHT) | (overlap > OVERLAP) | (prior.spread[3] > STILL_MM)
 
 
-def confirmed_masks(slices: Slices, fit: Fit, real: Tensor, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def confirmed_masks(stacks: Sequence[Stack], slices: Slices, fit: Fit, real: Tensor) -> dict[str, np.ndarray]:
     """A believed slice's mask is a blend of its own and of all the others' as they fall on it."""
-    believed, masks = (fit.data.slice_weights > REJECTED_WEIGHT).float(), dict(found)
-    shares = fit.region.seen_from(slices, fit.volume_from_slice, fit.region.votes)
-    parts = zip(slices.crops, shares, believed.split(slices.counts), real.split(slices.counts), strict=True)
-    for crop, share, trusted, kept in parts:
-        others = torch.lerp(crop.masks, resize(share, *crop.masks.shape[1:]), OTHERS_SAY * trusted[:, None, None])
-        masks[crop.name] = np.zeros_like(found[crop.name])
-        masks[crop.name][(crop.indices, *crop.window)] = ((others > 0.5) & kept[:, None, None]).cpu().numpy()
+    poses, masks, believed = fit.volume_from_slice, {}, fit.data.slice_weights > REJECTED_WEIGHT
+    shares = fit.region.seen_from(slices, poses, fit.region.votes)
+    by_stack = (each.split(slices.counts) for each in (believed, real, poses @ rigid.invert(slices.scanner_from_slice)))
+    still = motion_prior(slices, poses, fit.data.slice_weights, 0).spread[3] <= STILL_MM
+    for stack, crop, share, trusted, kept, motion in zip(stacks, slices.crops, shares, *by_stack, strict=True):
+        blend = torch.lerp(crop.masks, resize(share, *crop.masks.shape[1:]), OTHERS_SAY * trusted[:, None, None])
+        mask = masks[stack.name] = np.zeros(stack.pixels.shape, dtype=bool)
+        mask[(crop.indices, *crop.window)] = ((blend > 0.5) & kept[:, None, None]).cpu().numpy()
+        if still and trusted.any():
+            _add_missed(mask, stack, crop, trusted.cpu().numpy(), motion[trusted], fit.region)
     return masks
+
+
+def _add_missed(
+    mask: np.ndarray, stack: Stack, crop: Crop, trusted: np.ndarray, motion: Tensor, region: Region
+) -> None:
+    """A slice that was missed or rejected gets the brain as it lay at the believed shot nearest in time."""
+    others = np.setdiff1d(np.arange(len(mask)), crop.indices[trusted])
+    nearest = np.abs(stack.shots[others, None] - crop.shots[trusted]).argmin(1).tolist()
+    scanner_mm = motion.new_tensor(stack.scanner_from_pixel(others[:, None, None], *np.mgrid[crop.window]))
+    volume_mm = scanner_mm @ motion[nearest, None, :3, :3].mT + motion[nearest, None, None, :3, 3]
+    voxels = (volume_mm - motion.new_tensor(region.grid.origin_mm)) / region.grid.voxel_mm
+    mask[(others, *crop.window)] |= (interpolate(region.votes[None], voxels)[0] > SURE_VOTE).cpu().numpy()

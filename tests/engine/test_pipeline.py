@@ -209,3 +209,12 @@ def test_another_voxel_size_shows_the_same_brain_in_the_same_place(result, phant
 
 def test_evidence_that_is_not_a_number_fails():
     assert judge({"agreement": float("nan")}, "fetal", second_brain=False).grade == "fail"
+
+
+def test_a_slice_that_the_finder_misses_gets_its_mask_from_the_others(phantom, models, monkeypatch):
+    masks, truth = true_masks(phantom), true_masks(phantom)[0]
+    missed = int(truth.sum((1, 2)).argmax())
+    masks[0][missed] = False
+    monkeypatch.setattr(pipeline, "find_brain", lambda *_: Findings(masks))
+    found = reconstruct(phantom.stacks, models).masks[phantom.stacks[0].name][missed]
+    assert 2 * (found & truth[missed]).sum() / (found.sum() + truth[missed].sum()) > 0.9
