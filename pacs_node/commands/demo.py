@@ -30,7 +30,7 @@ from pacs_node.store.states import State
 from pacs_node.store.tables import Job
 from reconstruction import nifti
 from reconstruction.errors import InputError
-from reconstruction.report import PICTURE, REPORT, VOLUME
+from reconstruction.report import PICTURE, REPORT, SHEET, VOLUME
 
 QUIET_SECONDS = 3
 PHANTOM_SEED = 0
@@ -48,7 +48,7 @@ def run(options: Namespace) -> int:
         job = _round_trip(paths, scratch, out)
         if job.result is None or job.verdict is None:
             raise InputError(f"The node made no volume. {job.reason}")
-        for file in (PICTURE, REPORT, VOLUME):
+        for file in (PICTURE, REPORT, SHEET, VOLUME):
             shutil.copy(DataFolder(scratch / "data").result(job.result) / file, out)
     print(f"Verdict: {job.verdict}. {job.reason}")
     print(f"The PACS received {len(list((out / 'pacs').rglob('*.dcm')))} images: {out / 'pacs'}")
@@ -80,7 +80,7 @@ def _users_exam(exam: Path, out: Path, folder: Path) -> list[Path]:
 def _prepare_output(out: Path, exam: Path | None) -> None:
     if (out / MARKER).exists() and not (exam and exam.resolve().is_relative_to(out.resolve())):
         shutil.rmtree(out / "pacs", ignore_errors=True)
-        for file in (PICTURE, REPORT, VOLUME, MARKER):
+        for file in (PICTURE, REPORT, SHEET, VOLUME, MARKER):
             (out / file).unlink(missing_ok=True)
     elif out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Choose another --out.")

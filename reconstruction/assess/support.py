@@ -12,8 +12,6 @@ from reconstruction.resolve.super_resolve import Fit
 from reconstruction.samples import Samples
 from reconstruction.slices import Slices
 
-SEEN = 0.2
-"""The least share of one whole stack that counts as a view from a direction."""
 ENOUGH = 0.5
 """With this share of one whole stack, a direction counts in full."""
 

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from reconstruction.assess.agreement import agreement, concord
-from reconstruction.assess.support import SEEN, support_map, views
+from reconstruction.assess.support import support_map, views
 from reconstruction.pose.reference import Level
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT, Axes, Grade, Verdict
 from reconstruction.slices import Slices
 
 VOXEL_RADII = 0.045
+SEEN, GLIMPSED = 0.2, 0.04
+"""The least share of one whole stack that counts as a second direction, and as a third. Two planes already resolve
+every axis, and a fetus that turns leaves the third oblique."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,13 @@ CHECKS = {
         "After motion correction the stacks agree only loosely ({value:.2f}), so fine detail may be blurred or false.",
     ),
     "concord": Check(
-        0.75, -math.inf, "Two of the stacks differ markedly ({value:.2f}): one may be ruined, or show another brain."
+        0.7, -math.inf, "Two of the stacks differ markedly ({value:.2f}): one may be ruined, or show another brain."
     ),
     "kept": Check(0.75, 0.5, "{rest:.0%} of the images were rejected for motion, lost signal or another brain."),
     "coverage": Check(
-        0.85, 0, "Only {value:.0%} of the brain was imaged in three planes; the rest is blurred or filled in."
+        0.95, 0, "Only {value:.0%} of the brain was imaged in two planes; the rest is blurred or filled in."
     ),
+    "third_plane": Check(0.6, 0, "Only {value:.0%} of the brain was imaged in three planes, so detail may be lost."),
 }
 SCANNER_AXES = (
     "The fetus's own axes are in doubt, so the volume keeps the scanner's: the letters on screen are the mother's."
@@ -49,12 +53,14 @@ def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, second_brain: boo
     """The verdict and the support map. `real` marks the slices that hold brain."""
     level = Level(slices, VOXEL_RADII * slices.radius_mm, outline=False)
     seen, areas_mm2 = views(slices, level.samples, fit), slices.areas_mm2 * real
+    third, second, _ = seen[:, fit.region.brain > 0]
     believed_mm2 = slices.membership @ (areas_mm2 * (fit.data.slice_weights > REJECTED_WEIGHT))
     evidence = {
         "agreement": agreement(level, fit),
         "concord": concord(level, fit),
         "kept": float((believed_mm2 / (slices.membership @ areas_mm2).clamp(min=1)).mean()),
-        "coverage": float((seen[0][fit.region.brain > 0] > SEEN).float().mean()),
+        "coverage": float((second > SEEN).float().mean()),
+        "third_plane": float((third > GLIMPSED).float().mean()),
     }
     return judge(evidence, axes, second_brain), support_map(slices, seen, fit)
 

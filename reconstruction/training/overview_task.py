@@ -11,7 +11,7 @@ from torch import Tensor
 from reconstruction.overview import Overview, shading, view_of
 from reconstruction.physics import rigid
 from reconstruction.physics.filters import blur, interpolate
-from reconstruction.simulation.brain import Brain, individual
+from reconstruction.simulation.brain import Brain, individual, with_lesions
 from reconstruction.simulation.fields import noise, smooth_field, within
 from reconstruction.simulation.head import bare_head, whole_head
 from reconstruction.training.data import TrainingData
@@ -22,6 +22,8 @@ SLOPES_PER_MM = (0.0, 0.001, 0.0015, 0.002, 0.004)
 """Standard deviations on each axis: from a scanner that evens its images out to a surface coil left uncorrected."""
 TILT_RADIANS = 0.17
 """At most, as a standard deviation on each axis."""
+MASS_CHANCE = 0.3
+"""A large cyst or bleed on one side must not pass for shading."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class OverviewTask:
 def _head(source: Brain, rng: np.random.Generator) -> Brain:
     """With its skull, since a loose mask takes some of that in, and an outline that wanders as masks do."""
     brain = individual(source, 0.07 * source.radius_mm, 9, rng)
+    brain = with_lesions(brain, int(rng.random() < MASS_CHANCE), 0.45 * brain.radius_mm, rng)
     head = bare_head(brain) if rng.random() < 0.4 else whole_head(brain, rng)
     wander_mm = rng.uniform(0, 1) * smooth_field(brain.grid.shape, 12, rng)[0]
     return Brain(blur(head.intensity, [rng.uniform(0.1, 0.7)] * 3), brain.depth_mm + wander_mm, brain.grid)

@@ -172,7 +172,7 @@ def test_the_support_map_falls_where_slices_are_missing(result, phantom, models)
     gapped = reconstruct(phantom.stacks, models, masks=masks)
     assert middle(result) > 0.95
     assert 0.5 < middle(gapped) < 0.75
-    assert gapped.verdict.grade == "review"
+    assert gapped.verdict.evidence["third_plane"] < 0.9 < result.verdict.evidence["third_plane"]
 
 
 def test_a_noisy_stack_counts_for_less_but_is_not_thrown_away(phantom, models):
