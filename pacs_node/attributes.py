@@ -11,12 +11,13 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from pydicom import Dataset
-from pydicom.datadict import tag_for_keyword
+from pydicom.datadict import dictionary_has_tag, dictionary_VR, tag_for_keyword
 from pydicom.multival import MultiValue
 
 TAG = re.compile(r"\(?([0-9a-f]{4}),? ?([0-9a-f]{4})\)?", re.IGNORECASE)
 PRIVATE = re.compile(r"\(([0-9a-f]{3}[13579bdf]), ?(.+), ?([0-9a-f]{2})\)", re.IGNORECASE)
 DOT_OUTSIDE_BRACKETS = re.compile(r"\.(?![^(]*\))")
+CODE_PATTERN = re.compile(r"[a-z0-9 _*?]*")
 LONGEST_VALUE = 10_240
 """The most that a text attribute other than UT may hold."""
 
@@ -41,6 +42,15 @@ def matches(header: Dataset, name: str, patterns: Sequence[str]) -> bool:
         for value in list(_values(header, parse_name(name))) or [""]
         for pattern in patterns
     )
+
+
+def check_patterns(name: str, patterns: Sequence[str]) -> None:
+    """A slip in a code would match nothing, and every exam would be set aside."""
+    last = parse_name(name)[-1]
+    tag = last.group * 0x10000 + last.element
+    is_code = dictionary_has_tag(tag) and dictionary_VR(tag) == "CS"
+    if is_code and not all(CODE_PATTERN.fullmatch(_folded(pattern)) for pattern in patterns):
+        raise ValueError(f"{name} holds only letters, digits, spaces and _; give several patterns as a list")
 
 
 def _folded(text: str) -> str:

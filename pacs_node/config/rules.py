@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from dicom_io.outputs import Outputs
-from pacs_node.attributes import parse_name
+from pacs_node.attributes import check_patterns, parse_name
 from pacs_node.config.values import AETitle, Section, Text
 from reconstruction.settings import Settings
 
@@ -27,10 +27,19 @@ def _one_or_more(patterns: object) -> object:
     return [patterns] if isinstance(patterns, str) else patterns
 
 
+def _possible(patterns: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    for name, given in patterns.items():
+        check_patterns(name, given)
+    return patterns
+
+
 Pattern = Annotated[str, StringConstraints(strip_whitespace=True, max_length=255)]
-Patterns = dict[
-    Annotated[Text, AfterValidator(_attribute)],
-    Annotated[tuple[Pattern, ...], BeforeValidator(_one_or_more), Field(min_length=1)],
+Patterns = Annotated[
+    dict[
+        Annotated[Text, AfterValidator(_attribute)],
+        Annotated[tuple[Pattern, ...], BeforeValidator(_one_or_more), Field(min_length=1)],
+    ],
+    AfterValidator(_possible),
 ]
 QueueName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
 

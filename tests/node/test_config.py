@@ -139,3 +139,9 @@ def test_a_mistake_is_named(load, old, new, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ConfigError, match=r"absent\.yaml cannot be read"):
         load_config(tmp_path / "absent.yaml")
+
+
+def test_a_code_that_could_never_match_is_refused(load):
+    example = (REPOSITORY / "config/example.yaml").read_text()
+    with pytest.raises(ConfigError, match="Modality holds only letters"):
+        load(example.replace("Modality: MR", "Modality: MR."))
