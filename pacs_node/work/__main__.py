@@ -30,12 +30,14 @@ class Worker:
     def __init__(self, role: str, name: str, running_config: Path, queues: list[str]) -> None:
         self._role, self._name, self._running_config, self._queues = role, name, running_config, queues
         self._database: Database | None = None
-        self._problem, self._for_life = "", ExitStack()
+        self._problem, self._for_life, self._parent = "", ExitStack(), os.getpid()
 
     def config(self) -> Config:
         return Config.model_validate_json(self._running_config.read_bytes())
 
     def start(self) -> None:
+        if os.getppid() != self._parent:  # it died before Celery had tied this child's life to it
+            os._exit(0)
         with _surviving_errors():
             node, holder = self._current()
             leases.end_all(node.database, holder.name, refund=False)
