@@ -26,8 +26,8 @@ def run(options: Namespace) -> int:
     inputs = find_inputs(options.inputs, [out, *filter(None, [options.masks])])
     if options.masks and not inputs.stacks:
         raise InputError("--masks goes with NIfTI stacks, and the input holds none.")
-    prepare_output(out, [*options.inputs, *filter(None, [options.masks])])
     settings = settings_from(options)
+    prepare_output(out, [*options.inputs, *filter(None, [options.masks])])
     _announce("load_models")
     models = load_models(options.device, options.weights)
     if inputs.stacks:
