@@ -18,7 +18,7 @@ from pacs_node.config import Rule
 from pacs_node.dry_run import read_headers, route
 from pacs_node.logs import describe
 from pacs_node.node import Node
-from pacs_node.processing import ACCOUNT, process_exam
+from pacs_node.processing import process_exam
 from pacs_node.rules import NO_RULE, NOT_FETAL, reason_to_leave_out
 from pacs_node.store import jobs, leases
 from pacs_node.store.files import flush_tree, make_durably
@@ -27,6 +27,7 @@ from pacs_node.work.pulse import renewing
 from pacs_node.work.warm_up import kept_models
 from pacs_node.worklist import source_paths
 from reconstruction.errors import InputError
+from reconstruction.report import ACCOUNT
 from reconstruction.stopwatch import Stopwatch
 
 log = logging.getLogger(__name__)
