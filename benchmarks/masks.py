@@ -23,7 +23,7 @@ def masks_of(stacks: list[Stack], models: Models) -> list[np.ndarray]:
     if max(group_by_orientation(stacks)):
         return list(reconstruct(stacks, models).masks.values())
     with torch.no_grad():
-        return find_brain(stacks, models.finder, models.device).masks
+        return find_brain(stacks, models.finder, models.outliner, models.device).masks
 
 
 def main() -> None:

@@ -45,24 +45,41 @@ def simulate(kind: str, brains: list[Brain], rng: np.random.Generator) -> tuple[
     if kind == "two-brains":
         parts[-(stacks // 2) :] = exam(brains[order[1]])[1][-(stacks // 2) :]
     if kind == "cut-short":
-        parts = [without_first(part, int(len(part.depth_mm) * rng.uniform(0.2, 0.5))) for part in parts]
+        parts = [without_end(part, 0, int(len(part.depth_mm) * rng.uniform(0.2, 0.5))) for part in parts]
+    if kind == "off-centre":
+        towards, share = parts[0].stack.normal * rng.choice([-1, 1]), rng.uniform(0.15, 0.45)
+        parts = [without_side(part, towards, share) for part in parts]
     if kind == "noise":
         pixels = [rng.rayleigh(0.3, part.depth_mm.shape).astype(np.float32) for part in parts]
         parts = [replace(p, stack=replace(p.stack, pixels=new)) for p, new in zip(parts, pixels, strict=True)]
     return brain, parts[::3] if kind == "one-orientation" else parts
 
 
-def without_first(part: SimulatedStack, count: int) -> SimulatedStack:
-    whole = part.stack
-    stack = replace(whole, pixels=whole.pixels[count:], origins_mm=whole.origins_mm[count:], times_s=None)
-    return SimulatedStack(stack, part.depth_mm[count:], part.opacity[count:], part.brain_from_scanner[count:])
+def without_end(part: SimulatedStack, axis: int, count: int) -> SimulatedStack:
+    """Less its first slices, rows or columns; less its last if `count` is negative."""
+    whole, box = part.stack, [slice(None)] * 3
+    box[axis] = slice(count, None) if count >= 0 else slice(count)
+    origins_mm = whole.scanner_from_pixel(box[0], *(span.start or 0 for span in box[1:]))
+    stack = replace(whole, pixels=whole.pixels[tuple(box)], origins_mm=origins_mm, times_s=None)
+    return SimulatedStack(stack, part.depth_mm[tuple(box)], part.opacity[tuple(box)], part.brain_from_scanner[box[0]])
+
+
+def without_side(part: SimulatedStack, towards: np.ndarray, share: float) -> SimulatedStack:
+    """With a field of view that misses this share of the brain's length, on the side that faces `towards`."""
+    stack = part.stack
+    along = np.array([stack.origins_mm[1] - stack.origins_mm[0], *stack.steps_mm[::-1]]) @ towards / stack.voxel_mm
+    axis = int(np.abs(along).argmax())
+    places = np.nonzero(part.depth_mm < 0)[axis]
+    lost = share * np.ptp(places)
+    count = places.min() + lost if along[axis] < 0 else places.max() - lost - stack.pixels.shape[axis]
+    return without_end(part, axis, int(count))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("brains", nargs="+", type=Path, help="NIfTI brains that were not trained on, or folders")
     parser.add_argument("--rounds", type=int, default=7, help="of fifteen exams")
-    parser.add_argument("--kinds", nargs="+", choices=SOUND + SPOILT, default=SOUND + SPOILT)
+    parser.add_argument("--kinds", nargs="+", choices=[*SOUND, *SPOILT, "off-centre"], default=SOUND + SPOILT)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     paths = [path for named in options.brains for path in find_brains(named)]

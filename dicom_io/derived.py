@@ -18,8 +18,6 @@ from dicom_io.series import decimals, write_capture, write_series
 from reconstruction import RESEARCH_USE, __version__
 from reconstruction.result import Reconstruction, Volume
 
-__all__ = ["Outputs", "write_derived"]
-
 ACQUISITION = ("MagneticFieldStrength", "RepetitionTime", "EchoTime", "EchoTrainLength")
 """Copied from the first stack that was used."""
 STORED_WHITE = 2000

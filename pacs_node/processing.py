@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from dicom_io.account import write_account
-from dicom_io.derived import Outputs, write_derived
+from dicom_io.derived import write_derived
 from dicom_io.exam import Exam
+from dicom_io.outputs import Outputs
 from reconstruction.models import Models
 from reconstruction.pipeline import reconstruct
 from reconstruction.report import ACCOUNT, SERIES, write_report, write_volume

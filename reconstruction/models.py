@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from reconstruction.errors import InputError
-from reconstruction.masking.network import BrainFinder
+from reconstruction.masking.network import BrainFinder, BrainOutliner
 from reconstruction.overview import Overview
 from reconstruction.physics import kernels_numba
 from reconstruction.pose.network import PoseNetwork
@@ -26,6 +26,7 @@ CPU = torch.device("cpu")
 WEIGHTS = Path(__file__).with_name("weights")
 NETWORKS: dict[str, Callable[..., Any]] = {
     "finder": BrainFinder,
+    "outliner": BrainOutliner,
     "svrmamba": PoseNetwork,
     "svort": partial(PoseNetwork, mixer="attention"),
     "interpolator": Interpolator,
@@ -36,6 +37,7 @@ NETWORKS: dict[str, Callable[..., Any]] = {
 @dataclass(frozen=True)
 class Models:
     finder: BrainFinder
+    outliner: BrainOutliner
     svrmamba: PoseNetwork
     svort: PoseNetwork
     interpolator: Interpolator
@@ -47,7 +49,8 @@ class Models:
         return {"svrmamba": self.svrmamba, "svort": self.svort}.get(name)
 
     def versions_used(self, settings: Settings, finder: bool) -> dict[str, str]:
-        used = {"finder": finder, "interpolator": settings.interpolate, "overview": settings.pose_model != "none"}
+        used = {"interpolator": settings.interpolate, "overview": settings.pose_model != "none"}
+        used |= dict.fromkeys(["finder", "outliner"], finder)
         return {name: digest for name, digest in self.versions.items() if used.get(name, name == settings.pose_model)}
 
     def on_cpu(self) -> Models:

@@ -12,7 +12,7 @@ from torch import Tensor
 from reconstruction.assemble import as_placed, as_volume
 from reconstruction.assess.verdict import assess
 from reconstruction.masking.choose import check_exam, reasons_to_drop
-from reconstruction.masking.confirm import confirmed_masks, holds_brain
+from reconstruction.masking.confirm import confirm
 from reconstruction.masking.finder import Findings, find_brain
 from reconstruction.models import CPU, Models
 from reconstruction.overview import shading
@@ -63,7 +63,10 @@ def _reconstruct(
 ) -> Reconstruction:
     stage, network = stopwatch.stage, models.pose(settings.pose_model)
     with stage("find_brain"):
-        found = find_brain(stacks, models.finder, models.device) if masks is None else Findings(list(masks))
+        if masks is None:
+            found = find_brain(stacks, models.finder, models.outliner, models.device)
+        else:
+            found = Findings(list(masks))
         dropped = reasons_to_drop(stacks, found.masks)
         mask_of = {stack.name: mask for stack, mask in zip(stacks, found.masks, strict=True)}
         used = [stack for stack in stacks if stack.name not in dropped]
@@ -77,21 +80,19 @@ def _reconstruct(
         fit = super_resolve(slices, framed.placement, adjust_poses=settings.refine)
         surround = Surround.of(slices, fit)
     with stage("interpolate"):
-        plain = smoothed(fit.volume)
-        completed = models.interpolator.complete(fit) if settings.interpolate else plain
+        inners = [smoothed(fit.volume), *([models.interpolator.complete(fit)] if settings.interpolate else [])]
         evening = _evening(slices, fit, surround.grid, framed, models)
-        volume, without_unet = (
+        volumes = [
             as_volume(surround.around(inner, surround.voxels).mul_(evening), surround.grid, framed, settings.voxel_mm)
-            for inner in (completed, plain)
-        )
+            for inner in inners
+        ]
     with stage("assess"):
-        real = holds_brain(slices, fit) if masks is None else torch.ones_like(slices.stacks, dtype=torch.bool)
-        mask_of |= confirmed_masks(used, slices, fit, real) if masks is None else {}
+        real, corrected = confirm(used, slices, fit) if masks is None else (slices.stacks >= 0, {})
         verdict, support = assess(slices, fit, real, framed.axes, found.second_brain)
         support_map = as_volume(surround.around(support, surround.support), surround.grid, framed, settings.voxel_mm)
         placed = as_placed(used, slices, fit, framed, real)
     versions = models.versions_used(settings, finder=masks is None)
-    return Reconstruction(volume, without_unet, support_map, verdict, placed, dropped, mask_of, versions)
+    return Reconstruction(volumes[-1], volumes[0], support_map, verdict, placed, dropped, mask_of | corrected, versions)
 
 
 def _evening(slices: Slices, fit: Fit, grid: Grid, framed: Framed, models: Models) -> Tensor | float:

@@ -69,6 +69,11 @@ class Stack:
         return float(np.median(gaps)) if len(gaps) else self.thickness_mm
 
     @property
+    def voxel_mm(self) -> np.ndarray:
+        """The usual step along each axis of `pixels`."""
+        return np.array([self.spacing_mm, *self.pixel_mm[::-1]])
+
+    @property
     def shots(self) -> np.ndarray:
         """Each slice's place in time: by the clock where there is one, otherwise odd slices and then even ones."""
         if self.times_s is not None and len(np.unique(self.times_s)) == len(self.pixels):

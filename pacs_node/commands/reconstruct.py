@@ -27,9 +27,9 @@ def run(options: Namespace) -> int:
     if options.masks and not inputs.stacks:
         raise InputError("--masks goes with NIfTI stacks, and the input holds none.")
     settings = settings_from(options)
-    prepare_output(out, [*options.inputs, *filter(None, [options.masks])])
     _announce("load_models")
     models = load_models(options.device, options.weights)
+    prepare_output(out, [*options.inputs, *filter(None, [options.masks])])
     if inputs.stacks:
         result = reconstruct_files(inputs.stacks, models, settings, options.masks, out, Stopwatch(_announce))
     else:

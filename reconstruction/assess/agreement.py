@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from reconstruction.orientation import SAME_DEGREES
-from reconstruction.physics.operator import pose_moments
+from reconstruction.physics.operator import SliceOperator, pose_moments
 from reconstruction.pose.reference import Level
 from reconstruction.pose.register import Target
 from reconstruction.resolve.robust import weighted_median
@@ -17,6 +17,8 @@ from reconstruction.resolve.super_resolve import Fit
 
 INNER_MM = 4.0
 """Any two brains agree on having an outline, so agreement is judged this far inside it."""
+COVERED = 0.5
+"""Of a stack's usual density. Two stacks are compared only where both have looked."""
 INFLUENTIAL = 0.4
 """A stack whose slices weigh less on average has too little say in the volume to make it a blend of two brains."""
 
@@ -35,10 +37,12 @@ def concord(level: Level, fit: Fit) -> float:
     Two brains that share the stacks evenly would each be borne out by half of the others, and escape `agreement`.
     """
     slices, weights = level.slices, fit.data.slice_weights
-    target, areas = level.each_alone(fit.volume_from_slice, weights), slices.membership * slices.areas_mm2
+    (target, densities), areas = level.each_alone(fit.volume_from_slice, weights), slices.membership * slices.areas_mm2
+    operator = SliceOperator(target.pixels, fit.volume_from_slice, target.grid, target.taps)
     by_pair = torch.zeros_like(areas[:, : len(areas)])
-    for other in range(len(areas)):
-        correlations, counts = _correlations(target, torch.full_like(slices.stacks, other), target.weights, fit)
+    for other, density in enumerate(densities):
+        shared = target.weights * (operator.forward(density) > COVERED)
+        correlations, counts = _correlations(target, torch.full_like(slices.stacks, other), shared, fit)
         votes = slices.membership * counts * (weights + 1e-3)
         by_pair[other] = votes @ correlations.float() / votes.sum(1)
     facing = functional.normalize(areas @ fit.volume_from_slice[:, :3, 2], dim=1)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 
-from reconstruction.physics.filters import blur, resample
+from reconstruction.physics.filters import blur, grow, resample
 from reconstruction.physics.operator import SliceOperator, gaussian_taps
-from reconstruction.resolve.region import FITTED_MM
+from reconstruction.resolve.region import FITTED_MM, Region
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.samples import Samples
 from reconstruction.slices import Slices
@@ -30,6 +32,13 @@ def views(slices: Slices, samples: Samples, fit: Fit) -> Tensor:
     counts = sums[0].new_zeros(3, *grid.shape)
     counts[:, near] = _eigenvalues(*blur(torch.stack(sums), [1.5] * 3)[:, near])
     return counts
+
+
+def cut_share(region: Region) -> float:
+    """The largest part of the brain's surface beyond which no stack reaches. The brain may well go on there."""
+    shell = grow(region.brain, [1.5] * 3) & (region.brain == 0)
+    patches, _ = ndimage.label((shell & (region.fields < 0.5)).cpu().numpy(), np.ones((3, 3, 3)))
+    return float(np.bincount(patches[patches > 0], minlength=1).max() / int(shell.sum()))
 
 
 def support_map(slices: Slices, views: Tensor, fit: Fit) -> Tensor:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from reconstruction.assess.agreement import agreement, concord
-from reconstruction.assess.support import support_map, views
+from reconstruction.assess.support import cut_share, support_map, views
 from reconstruction.pose.reference import Level
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT, Axes, Grade, Verdict
@@ -39,9 +39,10 @@ CHECKS = {
     ),
     "kept": Check(0.75, 0.5, "{rest:.0%} of the images were rejected for motion, lost signal or another brain."),
     "coverage": Check(
-        0.95, 0, "Only {value:.0%} of the brain was imaged in two planes; the rest is blurred or filled in."
+        0.9, 0, "Only {value:.0%} of the brain was imaged in two planes; the rest is blurred or filled in."
     ),
     "third_plane": Check(0.6, 0, "Only {value:.0%} of the brain was imaged in three planes, so detail may be lost."),
+    "whole": Check(0.95, 0, "The brain reaches beyond every stack, so part of it is missing from the volume."),
 }
 SCANNER_AXES = (
     "The fetus's own axes are in doubt, so the volume keeps the scanner's: the letters on screen are the mother's."
@@ -61,6 +62,7 @@ def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, second_brain: boo
         "kept": float((believed_mm2 / (slices.membership @ areas_mm2).clamp(min=1)).mean()),
         "coverage": float((second > SEEN).float().mean()),
         "third_plane": float((third > GLIMPSED).float().mean()),
+        "whole": 1 - cut_share(fit.region),
     }
     return judge(evidence, axes, second_brain), support_map(slices, seen, fit)
 

@@ -28,25 +28,31 @@ SURE_VOTE = 0.7
 """Where a slice has no say itself, this share of the others must call a pixel brain."""
 
 
-def holds_brain(slices: Slices, fit: Fit) -> Tensor:
-    """For each slice. The finder sometimes marks liver or neck beyond the ends of the head."""
+def confirm(stacks: Sequence[Stack], slices: Slices, fit: Fit) -> tuple[Tensor, dict[str, np.ndarray]]:
+    """Whether each slice holds brain, and each stack's corrected mask."""
     prior = motion_prior(slices, fit.volume_from_slice, fit.data.slice_weights, 0)
-    inside = fit.region.seen_from(slices, prior.volume_from_slice, fit.region.grown(NEAR_MM))
+    still = bool(prior.spread[3] <= STILL_MM)
+    real = _holds_brain(slices, fit, prior.volume_from_slice) | (not still)
+    return real, _blended(stacks, slices, fit, real, still)
+
+
+def _holds_brain(slices: Slices, fit: Fit, likely_poses: Tensor) -> Tensor:
+    """The outliner sometimes marks fluid or neck beyond the ends of the head."""
+    inside = fit.region.seen_from(slices, likely_poses, fit.region.grown(NEAR_MM))
     overlap = torch.cat(
         [
             (resize(share, *crop.masks.shape[1:]) * crop.masks).sum((1, 2)) / crop.masks.sum((1, 2))
             for share, crop in zip(inside, slices.crops, strict=True)
         ]
     )
-    return (fit.data.slice_weights > REJECTED_WEIGHT) | (overlap > OVERLAP) | (prior.spread[3] > STILL_MM)
+    return (fit.data.slice_weights > REJECTED_WEIGHT) | (overlap > OVERLAP)
 
 
-def confirmed_masks(stacks: Sequence[Stack], slices: Slices, fit: Fit, real: Tensor) -> dict[str, np.ndarray]:
+def _blended(stacks: Sequence[Stack], slices: Slices, fit: Fit, real: Tensor, still: bool) -> dict[str, np.ndarray]:
     """A believed slice's mask is a blend of its own and of all the others' as they fall on it."""
     poses, masks, believed = fit.volume_from_slice, {}, fit.data.slice_weights > REJECTED_WEIGHT
     shares = fit.region.seen_from(slices, poses, fit.region.votes)
     by_stack = (each.split(slices.counts) for each in (believed, real, poses @ rigid.invert(slices.scanner_from_slice)))
-    still = motion_prior(slices, poses, fit.data.slice_weights, 0).spread[3] <= STILL_MM
     for stack, crop, share, trusted, kept, motion in zip(stacks, slices.crops, shares, *by_stack, strict=True):
         blend = torch.lerp(crop.masks, resize(share, *crop.masks.shape[1:]), OTHERS_SAY * trusted[:, None, None])
         mask = masks[stack.name] = np.zeros(stack.pixels.shape, dtype=bool)

@@ -1,4 +1,4 @@
-"""Finds one brain across an exam: the network marks candidates, and the stacks must agree on a place."""
+"""Finds one brain across an exam: each stack is searched, and the stacks must agree on a place."""
 
 from __future__ import annotations
 
@@ -7,23 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import ndimage
-from torch import Tensor
 
-from reconstruction.masking.network import PIXEL_MM, BrainFinder, coarse_shape, with_neighbours
-from reconstruction.physics.filters import resize
+from reconstruction.masking.network import BrainFinder, BrainOutliner
+from reconstruction.masking.sightings import Sighting, covers, look_at, search
 from reconstruction.stack import Stack
 
-LEAST_ML = 12.0
-"""A quarter of a brain of 20 weeks."""
 SAME_PLACE_MM = 45.0
 """A head's centre seldom moves further between stacks, and two heads' centres are never this close."""
-SECOND_BRAIN_SHARE = 0.4
+SAME_SIZE = 1.35
+"""Two whole views of one brain differ in volume by less than this factor."""
+NEARLY_AS_SURE = 0.6
+"""Of the exam's surest sighting. Noise and contrast are alike across an exam, so a brain seldom gets less."""
+SECOND_BRAIN_SHARE = 0.3
 """Another place with this much of the first one's support may be a twin."""
-REACH_RADII = 1.75
-CLOSE_LOOK_MM = 160.0
-PIXELS_AT_ONCE = 400_000
-"""Keeps the network's activations in the processor's cache, and memory flat."""
 
 
 @dataclass(frozen=True)
@@ -33,99 +29,60 @@ class Findings:
     second_brain: bool = False
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    stack: int
-    centre_mm: np.ndarray
-    volume_ml: float
-
-
-def find_brain(stacks: Sequence[Stack], network: BrainFinder, device: torch.device) -> Findings:
-    coarse = [_coarse(stack, device) for stack in stacks]
-    candidates = [
-        candidate
-        for number, (stack, images) in enumerate(zip(stacks, coarse, strict=True))
-        for candidate in _candidates(number, stack, _logits(network, images).cpu().numpy() > 0)
-    ]
-    chosen = _best_place(candidates)
-    masks = [np.zeros(stack.pixels.shape, dtype=bool) for stack in stacks]
-    if not chosen:
-        return Findings(masks)
-    radius_mm = float(np.cbrt(750 * np.percentile([candidate.volume_ml for candidate in chosen], 75) / np.pi))
-    for candidate in chosen:
-        number = candidate.stack
-        masks[number] = _close_look(network, stacks[number], coarse[number], candidate.centre_mm, radius_mm)
-    rivals = _best_place([one for one in candidates if not any(_near(one, other) for other in chosen)])
-    return Findings(masks, len(rivals) > 1 and _support(rivals) > SECOND_BRAIN_SHARE * _support(chosen))
-
-
-def _coarse(stack: Stack, device: torch.device) -> Tensor:
-    return resize(torch.from_numpy(stack.pixels).to(device), *coarse_shape(stack)).clamp(min=0)
-
-
-def _logits(network: BrainFinder, images: Tensor) -> Tensor:
-    return torch.cat(
-        [network(batch) for batch in with_neighbours(images).split(PIXELS_AT_ONCE // images[0].numel() + 1)]
+def find_brain(stacks: Sequence[Stack], finder: BrainFinder, outliner: BrainOutliner, device: torch.device) -> Findings:
+    sightings = [one for stack in stacks for one in search(stack, finder, outliner, device)]
+    least = NEARLY_AS_SURE * max((one.certainty for one in sightings), default=0)
+    sightings = [one for one in sightings if one.certainty > least]
+    place = _best_place(sightings)
+    chosen = {one.stack.name: one for one in place}
+    others = [one for one in sightings if not any(_near(one.centre_mm, other) for other in place)]
+    if place:
+        centre_mm = np.median([one.centre_mm for one in place], axis=0)
+        volume_ml = float(np.median([one.volume_ml for one in place]))
+        for stack in stacks:
+            first = chosen.get(stack.name)
+            if not _as_large(first, volume_ml) and covers(stack, centre_mm):
+                again = look_at(stack, centre_mm, volume_ml, outliner, device)
+                if again and _near(centre_mm, again) and again.certainty > (first.certainty if first else least):
+                    chosen[stack.name] = again
+        chosen |= _moved(others, chosen, centre_mm, volume_ml)
+    rivals = _best_place([one for one in others if one is not chosen.get(one.stack.name)])
+    return Findings(
+        [chosen[stack.name].mask if stack.name in chosen else np.zeros(stack.pixels.shape, bool) for stack in stacks],
+        len(rivals) > 1 and _support(rivals) > SECOND_BRAIN_SHARE * _support(place),
     )
 
 
-def _points_mm(stack: Stack, shape: Sequence[int], places: np.ndarray) -> np.ndarray:
-    """Scanner positions of (slice, row, column) places in a coarse copy of the stack."""
-    rows, columns = ((places[:, axis] + 0.5) * stack.pixels.shape[axis] / shape[axis] - 0.5 for axis in (1, 2))
-    return stack.scanner_from_pixel(places[:, 0], rows, columns)
+def _moved(
+    others: Sequence[Sighting], chosen: dict[str, Sighting], centre_mm: np.ndarray, volume_ml: float
+) -> dict[str, Sighting]:
+    """The same brain elsewhere, after the fetus turned over or the mother was moved.
+
+    It is told from a twin by the place that it left: each place must have been seen empty while the other was filled.
+    """
+    alike = [one for one in others if _as_large(one, volume_ml)]
+    by_stack = {one.stack.name: one for one in alike if one.stack.name not in chosen}
+    seen_empty = all(
+        covers(one.stack, centre_mm) and any(covers(other.stack, one.centre_mm) for other in chosen.values())
+        for one in alike
+    )
+    return by_stack if seen_empty and len(by_stack) == len(alike) else {}
 
 
-def _pieces(marked: np.ndarray) -> np.ndarray:
-    """Labels of connected pieces. One slice that lost its signal does not split a piece."""
-    bridged = marked.copy()
-    bridged[1:-1] |= marked[:-2] & marked[2:]
-    return ndimage.label(bridged)[0] * marked
+def _near(point_mm: np.ndarray, sighting: Sighting) -> bool:
+    return bool(np.linalg.norm(point_mm - sighting.centre_mm) < SAME_PLACE_MM)
 
 
-def _candidates(number: int, stack: Stack, marked: np.ndarray) -> list[_Candidate]:
-    labels = _pieces(marked)
-    places, owners = np.argwhere(labels), labels[labels > 0]
-    volumes_ml = np.bincount(owners) * PIXEL_MM**2 * stack.spacing_mm / 1000
-    return [
-        _Candidate(number, _points_mm(stack, marked.shape, places[owners == label]).mean(0), float(volumes_ml[label]))
-        for label in np.flatnonzero(volumes_ml >= LEAST_ML)
-    ]
+def _as_large(sighting: Sighting | None, volume_ml: float) -> bool:
+    return sighting is not None and 1 / SAME_SIZE < sighting.volume_ml / volume_ml < SAME_SIZE
 
 
-def _near(first: _Candidate, second: _Candidate) -> bool:
-    return bool(np.linalg.norm(first.centre_mm - second.centre_mm) < SAME_PLACE_MM)
+def _support(sightings: Sequence[Sighting]) -> float:
+    return sum(one.support for one in sightings)
 
 
-def _support(candidates: Sequence[_Candidate]) -> float:
-    return sum(candidate.volume_ml for candidate in candidates)
-
-
-def _best_place(candidates: Sequence[_Candidate]) -> list[_Candidate]:
-    """At most one candidate from each stack, around the place with the most brain."""
-    by_size = sorted(candidates, key=lambda candidate: candidate.volume_ml)
-    places = [list({other.stack: other for other in by_size if _near(anchor, other)}.values()) for anchor in candidates]
+def _best_place(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """At most one sighting from each stack, around the place with the most support."""
+    ranked = sorted(sightings, key=lambda one: one.support)
+    places = [list({one.stack.name: one for one in ranked if _near(at.centre_mm, one)}.values()) for at in sightings]
     return max(places, key=_support, default=[])
-
-
-def _close_look(
-    network: BrainFinder, stack: Stack, images: Tensor, centre_mm: np.ndarray, radius_mm: float
-) -> np.ndarray:
-    """The mask at the stack's own resolution, from two more views of the brain's neighbourhood."""
-    sides = np.array(images.shape[1:])
-    pixel = np.linalg.lstsq(stack.steps_mm.T, centre_mm - stack.origins_mm.mean(0))[0][::-1]
-    half = int(CLOSE_LOOK_MM / PIXEL_MM / 2)
-    top, left = np.clip((pixel * sides / stack.pixels.shape[1:]).astype(int) - half, 0, np.maximum(sides - 2 * half, 0))
-    box = (slice(None), slice(top, top + 2 * half), slice(left, left + 2 * half))
-    logits = torch.full_like(images, -10)
-    logits[box] = (_logits(network, images[box].flip(1)).flip(1) + _logits(network, images[box].mT).mT) / 2
-
-    marked = logits.cpu().numpy() > 0
-    places = np.argwhere(marked)
-    far = np.linalg.norm(_points_mm(stack, marked.shape, places) - centre_mm, axis=1) > REACH_RADII * radius_mm
-    marked[tuple(places[far].T)] = False
-    labels = _pieces(marked)
-    brain = (labels == np.bincount(labels[marked], minlength=1).argmax()) & marked
-    in_plane = ndimage.generate_binary_structure(2, 1)[None]
-    brain[box] = ndimage.binary_fill_holes(brain[box], np.pad(in_plane, ((1, 1), (0, 0), (0, 0))))
-    logits = torch.where(torch.from_numpy(brain).to(images.device), logits.abs(), -logits.abs())
-    return (resize(logits, *stack.pixels.shape[1:]) > 0).cpu().numpy()

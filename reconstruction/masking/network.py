@@ -1,24 +1,28 @@
-"""The network that marks brain in a slice, given the slice and its two neighbours."""
+"""The two networks that mark brain in a slice, given the slice and its two neighbours."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from reconstruction.physics.filters import blur
-from reconstruction.stack import Stack
+from reconstruction.physics.filters import blur, resize
 from reconstruction.unet import UNet
 
 PIXEL_MM = 2.0
 """A brain of 20 weeks is still over 20 pixels wide."""
 SHADING_SIGMA_MM = 30.0
 """Brightness is judged against the surroundings at this scale, which cancels coil shading."""
+OUTLINE_SIDE = 64
+OUTLINE_REACH = 1.5
+"""The outliner sees this many times the brain's length, so every brain has the same size to it."""
 
 
 class BrainFinder(nn.Module):
+    """Searches whole slices."""
+
     def __init__(self, widths: Sequence[int] = (16, 32, 56, 80)) -> None:
         super().__init__()
         self.design = {"widths": widths}
@@ -33,10 +37,23 @@ class BrainFinder(nn.Module):
         return self.unet(2 * torch.log1p(triplets / scale) - 1.2)
 
 
-def coarse_shape(stack: Stack) -> tuple[int, int]:
-    """The stack's rows and columns at the network's pixel size."""
-    _, rows, columns = stack.pixels.shape
-    return math.ceil(rows * stack.pixel_mm[1] / PIXEL_MM), math.ceil(columns * stack.pixel_mm[0] / PIXEL_MM)
+class BrainOutliner(nn.Module):
+    """Draws the edge of the one brain whose rough place and size it is told."""
+
+    def __init__(self, widths: Sequence[int] = (24, 40, 64, 96)) -> None:
+        super().__init__()
+        self.design = {"widths": widths}
+        self.unet = UNet(2, 4, widths)
+
+    def forward(self, triplets: Tensor, remoteness: Tensor) -> Tensor:
+        """Logits from (batch, 3, rows, columns), in units of the brain's mean, and each pixel's remoteness."""
+        return self.unet(torch.cat([3 * torch.log1p(triplets) - 1.8, 1.5 * (1 - remoteness[:, None].clamp(max=2))], 1))
+
+
+def resized(images: Tensor, voxel_mm: np.ndarray, pixel_mm: float) -> Tensor:
+    """The same field of view, in pixels of about this size."""
+    rows, columns = np.ceil(voxel_mm[1:] * images.shape[1:] / pixel_mm).astype(int).tolist()
+    return resize(images, rows, columns)
 
 
 def with_neighbours(images: Tensor) -> Tensor:

@@ -40,6 +40,8 @@ class Protocol:
     """How far off the fetus's planes the stacks are planned."""
     profile_width: float = 1.0
     """The true slice profile's width over the nominal one."""
+    spare_mm: tuple[float, float] = (4, 20)
+    """The range of how much longer a stack is than the brain."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _plan(
     tilt = Rotation.from_rotvec(rng.normal(0, protocol.planning_degrees, 3), degrees=True)
     spin = Rotation.from_rotvec([0, 0, rng.uniform(0, 2 * np.pi)])
     axes = scanner_from_brain[:3, :3] @ axes @ (tilt * spin).as_matrix()
-    count = int((np.ptp(head.brain.extent_mm[:, plane]) + rng.uniform(4, 20)) / protocol.spacing_mm) + 1
+    count = int((np.ptp(head.brain.extent_mm[:, plane]) + rng.uniform(*protocol.spare_mm)) / protocol.spacing_mm) + 1
     steps_mm = axes[:, :2].T * protocol.pixel_mm
     centre_mm = (
         scanner_from_brain[:3, :3] @ head.brain.extent_mm.mean(0) + scanner_from_brain[:3, 3] + rng.normal(0, 2, 3)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reconstruction.masking.network import resized
 from reconstruction.simulation.brain import Brain
 from reconstruction.simulation.phantom import phantom_brain
 
@@ -18,17 +19,22 @@ VALIDATION_EVERY = 9
 """One brain in this many is set aside."""
 PHANTOMS = 4
 """Mixed into training, so that the demo's phantom is within the networks' experience."""
+SIMULATED = "simulated"
+"""Stands for the subject of a stack that is not real."""
 BLACK_SLICE = 0.5
 """A masked slice this much darker than its stack's brain has lost its signal, and its mask teaches nothing true."""
 
 
 @dataclass(frozen=True)
 class RealStack:
-    """At the brain finder's pixel size."""
-
     subject: str
     images: Tensor
     masks: Tensor
+    voxel_mm: np.ndarray
+
+    def at(self, pixel_mm: float) -> RealStack:
+        images, masks = (resized(values, self.voxel_mm, pixel_mm) for values in (self.images, self.masks))
+        return RealStack(self.subject, images, masks, self.voxel_mm * self.images.shape / images.shape)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,12 @@ class TrainingData:
     validation_brains: list[Brain]
     stacks: list[RealStack]
     validation_stacks: list[RealStack]
+
+
+def any_subjects_stack(stacks: Sequence[RealStack], rng: np.random.Generator) -> int:
+    """Every subject is as likely as any other, however many stacks it has."""
+    subject = rng.choice(sorted({stack.subject for stack in stacks}))
+    return int(rng.choice([number for number, stack in enumerate(stacks) if stack.subject == subject]))
 
 
 def keeps_its_signal(images: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -53,6 +65,7 @@ def load_packed(path: Path, held_out_subjects: Collection[str] = ()) -> Training
                 subject=key.split("/")[1],
                 images=(torch.from_numpy(packed[key]) / 255).square(),
                 masks=torch.from_numpy(packed[key.replace("images/", "masks/", 1)]) / 255,
+                voxel_mm=packed[key.replace("images/", "voxel_mm/", 1)],
             )
             for key in sorted(packed)
             if key.startswith("images/")

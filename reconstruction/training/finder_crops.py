@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from reconstruction.physics.filters import blur
 from reconstruction.simulation.fields import noise, paint, smooth_field, within
-from reconstruction.training.data import RealStack
+from reconstruction.training.data import SIMULATED, RealStack
 
 SIDE = 80
 """160 mm: the largest head, with some of its surroundings."""
@@ -23,7 +23,7 @@ def random_crop(stack: RealStack, rng: np.random.Generator) -> Tensor:
     """(4, SIDE, SIDE): a slice between its neighbours, and its mask; turned, mirrored, scaled and bent."""
     count, rows, columns = stack.images.shape
     index, gap = int(rng.integers(count)), int(rng.choice([-2, -1, -1, -1, 0, 1, 1, 1, 2]))
-    centre, real = rng.uniform(-0.75, 0.75, 2), stack.subject != "simulated"
+    centre, real = rng.uniform(-0.75, 0.75, 2), stack.subject != SIMULATED
     if not real:
         centre *= 0.3
     elif rng.random() < ON_BRAIN_SHARE:
@@ -39,13 +39,13 @@ def random_crop(stack: RealStack, rng: np.random.Generator) -> Tensor:
     grid = functional.affine_grid(affine[None], [1, 1, SIDE, SIDE], align_corners=False)
     grid = grid + smooth_field((SIDE, SIDE), 24, rng, 2).permute(1, 2, 0) * rng.uniform(0, 3) / rows
     crop = functional.grid_sample(layers[None], grid, align_corners=False)[0]
-    return _with_organ(crop, rng) if rng.random() < ORGAN_CHANCE else crop
+    return with_organ(crop, rng) if rng.random() < ORGAN_CHANCE else crop
 
 
-def _with_organ(crop: Tensor, rng: np.random.Generator) -> Tensor:
-    outline = smooth_field((SIDE, SIDE), rng.uniform(30, 90), rng)[0] + rng.uniform(-1.5, 1)
+def with_organ(crop: Tensor, rng: np.random.Generator) -> Tensor:
+    outline = smooth_field(crop.shape[1:], rng.uniform(30, 90), rng)[0] + rng.uniform(-1.5, 1)
     cover = within(outline + 0.1 * noise((3, 1, 1), rng), rng.uniform(0.05, 0.3))
-    grain = 1 + rng.uniform(0, 0.08) * smooth_field((SIDE, SIDE), rng.uniform(2, 8), rng, 3)
+    grain = 1 + rng.uniform(0, 0.08) * smooth_field(crop.shape[1:], rng.uniform(2, 8), rng, 3)
     off_head = 1 - (8 * blur(crop[3], (2.0, 2.0))).clamp(max=1)
     organ = crop[1].max() * rng.uniform(0.1, 0.8) * grain
     return torch.cat([paint(crop[:3], cover * off_head, organ), crop[3:]])
@@ -61,5 +61,5 @@ def vary(triplets: Tensor, rng: np.random.Generator) -> Tensor:
     unit = (triplets / triplets.amax((1, 2, 3), keepdim=True).clamp(min=1e-6)).clamp(min=1e-5) ** spread(0.25).exp()
     unit = unit + spread(0.05).clamp(-0.12, 0.12) * torch.sin(2 * torch.pi * unit)
     unit = paint(unit, spread(0.5).clamp(-0.8, 1), blur(unit, (0.8, 0.8)))
-    unit = unit * torch.exp(spread(0.22) * smooth_field((SIDE, SIDE), 50, rng, count)[:, None] + spread(0.08, 3))
+    unit = unit * torch.exp(spread(0.22) * smooth_field(unit.shape[2:], 50, rng, count)[:, None] + spread(0.08, 3))
     return (unit + spread(0.06) * unit.mean((1, 2, 3), keepdim=True) * noise(unit.shape, rng)).abs()

@@ -14,8 +14,9 @@ from reconstruction.simulation.head import Head, bare_head, whole_head
 from reconstruction.simulation.motion import Motion
 from reconstruction.simulation.scanner import Protocol, Womb, scan
 from reconstruction.simulation.womb import phantom_womb
-from reconstruction.training.data import RealStack, TrainingData, keeps_its_signal
+from reconstruction.training.data import SIMULATED, RealStack, TrainingData, any_subjects_stack, keeps_its_signal
 from reconstruction.training.finder_crops import random_crop, vary
+from reconstruction.training.mask_scores import mask_loss, mask_scores
 from reconstruction.training.pool import Pool
 
 BATCH = 24
@@ -26,14 +27,14 @@ class FinderTask:
     def __init__(
         self, network: BrainFinder, data: TrainingData, device: torch.device, rng: np.random.Generator
     ) -> None:
-        self.network, self._device, self._rng, self._real = network, device, rng, data.stacks
+        self.network, self._device, self._rng = network, device, rng
+        self._real = [stack.at(PIXEL_MM) for stack in data.stacks]
         self._wombs = Pool(lambda: phantom_womb(rng), size=24, reuse=12, rng=rng)
         heads = Pool(lambda: _head(data.brains[rng.integers(len(data.brains))], rng), size=120, reuse=3, rng=rng)
         self._simulated = Pool(lambda: self._simulate(heads.draw(), rng), size=400, reuse=40, rng=rng)
         fixed = np.random.default_rng(0)
-        self._validation = data.validation_stacks or [
-            self._simulate(_head(brain, fixed), fixed) for brain in data.validation_brains * 4
-        ]
+        self._validation = [self._simulate(_head(brain, fixed), fixed) for brain in data.validation_brains * 4]
+        self._validation += [stack.at(PIXEL_MM) for stack in data.validation_stacks]
 
     def loss(self) -> Tensor:
         rng = self._rng
@@ -43,23 +44,14 @@ class FinderTask:
         ]
         crops = torch.stack([random_crop(stack, rng) for stack in stacks])
         logits, truth = self.network(vary(crops[:, :3], rng).to(self._device)), crops[:, 3].to(self._device)
-        return 3 * functional.binary_cross_entropy_with_logits(logits, truth) + 1 - _dice(logits.sigmoid(), truth)
+        return mask_loss(logits, truth)
 
     def validate(self) -> dict[str, float]:
-        dice: dict[str, list[float]] = {}
-        for stack in self._validation:
-            found = self.network(with_neighbours(stack.images).to(self._device)).cpu() > 0
-            dice.setdefault(f"dice_{stack.subject}", []).append(
-                float(_dice(found.float(), (stack.masks > 0.5).float()))
-            )
-        means = {subject: float(np.mean(scores)) for subject, scores in dice.items()}
-        return {"missed": 1 - float(np.mean(list(means.values())))} | means
+        found = [self.network(with_neighbours(stack.images).to(self._device)).cpu() > 0 for stack in self._validation]
+        return mask_scores(self._validation, found)
 
     def _real_stack(self, rng: np.random.Generator) -> RealStack:
-        """Every subject is as likely as any other, however many stacks it has."""
-        subject = rng.choice(sorted({stack.subject for stack in self._real}))
-        stacks = [stack for stack in self._real if stack.subject == subject]
-        return stacks[rng.integers(len(stacks))]
+        return self._real[any_subjects_stack(self._real, rng)]
 
     def _simulate(self, head: Head, rng: np.random.Generator) -> RealStack:
         bare, thickness_mm = head.intensity is head.brain.intensity, rng.uniform(2, 6)
@@ -83,7 +75,7 @@ class FinderTask:
             behind, other_brain = _random_slab(self._real_stack(rng), images.shape, rng)
             behind = behind / behind[::3, ::3, ::3].quantile(0.97).clamp(min=0.01) * rng.uniform(0.6, 1.4)
             images, masks = images + (1 - opacity) * behind, torch.maximum(masks, other_brain * (1 - opacity))
-        return RealStack("simulated", images, masks)
+        return RealStack(SIMULATED, images, masks, np.array([thickness_mm, PIXEL_MM, PIXEL_MM]))
 
 
 def _head(source: Brain, rng: np.random.Generator) -> Head:
@@ -102,7 +94,3 @@ def _random_slab(stack: RealStack, shape: torch.Size, rng: np.random.Generator) 
     both = torch.stack([stack.images[box], stack.masks[box]])
     images, masks = functional.pad(both, (0, shape[2] - both.shape[3], 0, shape[1] - both.shape[2]))
     return images, masks
-
-
-def _dice(found: Tensor, truth: Tensor) -> Tensor:
-    return (2 * (found * truth).sum() + 1) / (found.sum() + truth.sum() + 1)

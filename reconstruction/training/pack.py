@@ -11,9 +11,10 @@ from scipy import ndimage
 
 from reconstruction import nifti
 from reconstruction.errors import InputError
-from reconstruction.masking.network import coarse_shape
-from reconstruction.physics.filters import resize
-from reconstruction.training.data import VOXEL_MM, keeps_its_signal
+from reconstruction.training.data import VOXEL_MM, RealStack, keeps_its_signal
+
+PIXEL_MM = 1.0
+"""Finer stacks are stored at this size, which is finer than any network looks."""
 
 
 def pack(brains: Path, exams: Path | None, out: Path) -> None:
@@ -21,8 +22,8 @@ def pack(brains: Path, exams: Path | None, out: Path) -> None:
     arrays = {f"brain/{nifti.stem(path)}": _bytes(read_brain(path)) for path in find_brains(brains)}
     for mask_path in sorted(exams.glob("*/masks/*.nii*")) if exams else []:
         subject = mask_path.parent.parent
-        key = f"{subject.name}/{nifti.stem(mask_path)}"
-        arrays[f"images/{key}"], arrays[f"masks/{key}"] = _pack_stack(subject / "stacks" / mask_path.name, mask_path)
+        for part, array in _pack_stack(subject / "stacks" / mask_path.name, mask_path).items():
+            arrays[f"{part}/{subject.name}/{nifti.stem(mask_path)}"] = array
     out.parent.mkdir(parents=True, exist_ok=True)
     with out.with_suffix(".partial").open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
@@ -46,15 +47,14 @@ def read_brain(path: Path) -> np.ndarray:
     return volume / volume.max()
 
 
-def _pack_stack(path: Path, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
+def _pack_stack(path: Path, mask_path: Path) -> dict[str, np.ndarray]:
     stack = nifti.read_stack(path)
     mask = nifti.read_mask(mask_path, stack)
     lit = keeps_its_signal(stack.pixels, mask)
-    rows, columns = coarse_shape(stack)
-    images, masks = (
-        resize(torch.from_numpy(array[lit]).float(), rows, columns).numpy() for array in (stack.pixels, mask)
-    )
-    return _bytes(np.sqrt(images.clip(0) / images.max())), _bytes(masks)
+    images, masks = (torch.from_numpy(array[lit]).float() for array in (stack.pixels, mask))
+    real = RealStack(stack.name, images, masks, stack.voxel_mm).at(max(PIXEL_MM, *stack.pixel_mm))
+    images = real.images.clamp(min=0) / real.images.max()
+    return {"images": _bytes(images.sqrt().numpy()), "masks": _bytes(real.masks.numpy()), "voxel_mm": real.voxel_mm}
 
 
 def _bytes(unit: np.ndarray) -> np.ndarray:

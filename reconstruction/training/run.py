@@ -17,6 +17,7 @@ from reconstruction.training.finder_task import FinderTask
 from reconstruction.training.interpolator_task import InterpolatorTask
 from reconstruction.training.loop import Task, train
 from reconstruction.training.options import PRESETS
+from reconstruction.training.outliner_task import OutlinerTask
 from reconstruction.training.overview_task import OverviewTask
 from reconstruction.training.pose_task import PoseTask
 
@@ -25,6 +26,7 @@ TASKS: dict[str, Callable[..., Task]] = {
     "svort": PoseTask,
     "interpolator": InterpolatorTask,
     "finder": FinderTask,
+    "outliner": OutlinerTask,
     "overview": OverviewTask,
 }
 

@@ -7,9 +7,10 @@ import pydicom
 import pytest
 from PIL import Image
 
-from dicom_io.derived import Outputs, write_derived
+from dicom_io.derived import write_derived
 from dicom_io.exam import read_exam
 from dicom_io.notice import write_notice
+from dicom_io.outputs import Outputs
 from dicom_io.planes import PLANES
 from dicom_io.sequence import is_own_output, may_be_input
 from reconstruction import RESEARCH_USE, __version__

@@ -24,6 +24,7 @@ def test_the_manuals_python_example_runs(phantom, tmp_path, monkeypatch, capsys)
     assert nibabel.load("result/support.nii.gz").get_fdata().max() == 100
     assert set(json.loads((tmp_path / "result/report.json").read_text())["models"]) == {
         "finder",
+        "outliner",
         "svrmamba",
         "interpolator",
         "overview",

@@ -28,10 +28,10 @@ def test_the_engine_stays_on_its_device_and_gives_the_same_volume_with_the_torch
 
 
 def test_an_exam_that_overflows_the_gpu_is_finished_on_the_cpu(result, phantom, models, monkeypatch):
-    def find_brain(stacks, network, device, real=pipeline.find_brain):
+    def find_brain(stacks, finder, outliner, device, real=pipeline.find_brain):
         if device != CPU:
             raise torch.OutOfMemoryError
-        return real(stacks, network, device)
+        return real(stacks, finder, outliner, device)
 
     monkeypatch.setattr(pipeline, "find_brain", find_brain)
     np.testing.assert_allclose(reconstruct(phantom.stacks, away(models)).volume.voxels, result.volume.voxels, atol=1)

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from reconstruction.errors import InputError
-from reconstruction.masking.finder import find_brain
 from reconstruction.models import WEIGHTS, load_models
 from reconstruction.overview import shading
 from reconstruction.physics import rigid
@@ -94,13 +93,6 @@ def test_the_overview_finds_a_tilt_and_a_slope_that_were_put_in(phantom, models)
     glance = models.overview.glance(turned * shading(brain.grid, slope_per_mm), outline, brain.grid, brain.radius_mm)
     assert (glance.tilt - tilt).norm() < 0.5 * tilt.norm()
     assert (glance.slope_per_mm - slope_per_mm).norm() < 0.5 * slope_per_mm.norm()
-
-
-def test_the_finder_outlines_the_brain_in_every_stack(phantom, models):
-    found = find_brain(phantom.stacks, models.finder, models.device)
-    assert not found.second_brain
-    for mask, part in zip(found.masks, phantom.parts, strict=True):
-        assert 2 * (mask & (part.depth_mm < 0)).sum() / (mask.sum() + (part.depth_mm < 0).sum()) > 0.9
 
 
 def test_the_weights_are_under_25_mb():

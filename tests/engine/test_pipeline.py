@@ -11,6 +11,7 @@ from reconstruction.errors import InputError, NoBrainError
 from reconstruction.masking.finder import Findings
 from reconstruction.physics import rigid
 from reconstruction.pipeline import reconstruct
+from reconstruction.resolve import super_resolve
 from reconstruction.settings import Settings
 from reconstruction.simulation.exam import phantom_exam
 from reconstruction.simulation.phantom import FLUID, WHITE
@@ -173,6 +174,49 @@ def test_the_support_map_falls_where_slices_are_missing(result, phantom, models)
     assert middle(result) > 0.95
     assert 0.5 < middle(gapped) < 0.75
     assert gapped.verdict.evidence["third_plane"] < 0.9 < result.verdict.evidence["third_plane"]
+
+
+def cut_off(phantom, sides):
+    """Each stack without the last 15% of the brain on one side of the head, and the masks to match."""
+    stacks, masks = [], []
+    for part, side in zip(phantom.parts, sides, strict=True):
+        stack, brain = part.stack, part.depth_mm < 0
+        steps_mm = np.array([stack.origins_mm[1] - stack.origins_mm[0], *stack.steps_mm[::-1]])
+        along = steps_mm @ side / stack.voxel_mm
+        axis, box = int(np.abs(along).argmax()), [slice(0, None)] * 3
+        low, high = np.percentile(np.nonzero(brain)[axis], [15, 85]).astype(int)
+        box[axis] = slice(0, high) if along[axis] > 0 else slice(low, None)
+        origins_mm = stack.scanner_from_pixel(box[0], box[1].start, box[2].start)
+        stacks.append(replace(stack, pixels=stack.pixels[tuple(box)], origins_mm=origins_mm, times_s=None))
+        masks.append(brain[tuple(box)])
+    return stacks, masks
+
+
+def test_a_part_of_the_brain_that_lies_outside_every_stack_is_reported(phantom, models):
+    stacks, masks = cut_off(phantom, [phantom.stacks[0].normal] * 3)
+    verdict = reconstruct(stacks, models, masks=masks).verdict
+    assert verdict.grade == "review"
+    assert any("part of it is missing" in reason for reason in verdict.reasons)
+
+
+def test_stacks_that_each_miss_another_part_are_not_taken_for_different_brains(phantom, models):
+    stacks, masks = cut_off(phantom, [stack.normal for stack in phantom.stacks])
+    verdict = reconstruct(stacks, models, masks=masks).verdict
+    assert verdict.grade == "pass"
+    assert verdict.evidence["concord"] > 0.85
+
+
+def test_interpolated_pixels_are_smoothed_as_the_fewer_measurements_that_they_are(phantom, models, monkeypatch):
+    def zero_filled(stack):
+        kept = np.abs(np.fft.fftfreq(stack.pixels.shape[1])) < 0.28
+        pixels = np.fft.ifft(np.fft.fft(stack.pixels, axis=1) * kept[:, None], axis=1)
+        return replace(stack, pixels=np.abs(pixels).astype(np.float32))
+
+    found, real = [], super_resolve.redundancy
+    monkeypatch.setattr(super_resolve, "redundancy", lambda *given: found.append(real(*given)) or found[-1])
+    for stacks in (phantom.stacks, [zero_filled(stack) for stack in phantom.stacks]):
+        reconstruct(stacks, models, Settings(interpolate=False), true_masks(phantom))
+    assert found[1] > 1.3 * found[0]
 
 
 def test_a_noisy_stack_counts_for_less_but_is_not_thrown_away(phantom, models):
