@@ -1,4 +1,4 @@
-"""The U-Net behind both the brain finder (2D) and the interpolator (3D)."""
+"""The U-Net behind the finder and the outliner (2D) and the interpolator (3D)."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ def convolution(dimensions: int, inputs: int, outputs: int, kernel: int = 3, str
 
 
 class UNet(nn.Module):
-    """One output channel. Its first level is at half resolution, which makes it four or eight times cheaper."""
+    """Its first level is at half resolution, which makes it four or eight times cheaper."""
 
-    def __init__(self, dimensions: int, inputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, dimensions: int, inputs: int, widths: Sequence[int], outputs: int = 1) -> None:
         super().__init__()
         self.multiple = 2 ** len(widths)
         transposed = nn.ConvTranspose3d if dimensions == 3 else nn.ConvTranspose2d
@@ -33,10 +33,10 @@ class UNet(nn.Module):
         self.encode = nn.ModuleList(convolution(dimensions, width, width) for width in widths)
         self.expand = nn.ModuleList(transposed(wide, narrow, 2, stride=2) for narrow, wide in pairwise(widths))
         self.decode = nn.ModuleList(convolution(dimensions, width, width) for width in widths[:-1])
-        self.head = transposed(widths[0], 1, 2, stride=2)
+        self.head = transposed(widths[0], outputs, 2, stride=2)
 
     def forward(self, images: Tensor) -> Tensor:
-        """(batch, inputs, *sides) to (batch, *sides)."""
+        """(batch, inputs, *sides) to (batch, outputs, *sides)."""
         sides = images.shape[2:]
         features = functional.pad(images, [extra for side in reversed(sides) for extra in (0, -side % self.multiple)])
         features = features.movedim(1, -1).contiguous().movedim(-1, 1)  # channels last is quicker on CPUs
@@ -48,4 +48,4 @@ class UNet(nn.Module):
         for level in reversed(range(len(self.decode))):
             features = self.expand[level](features) + skips[level]
             features = features + self.decode[level](features)
-        return self.head(features)[(slice(None), 0, *(slice(side) for side in sides))]
+        return self.head(features)[(..., *(slice(side) for side in sides))]

@@ -13,6 +13,8 @@ from reconstruction.physics.filters import resize
 
 SQUARED_AXIS_PER_VARIANCE = 5
 """Of a solid ellipsoid."""
+LONGEST_BRAIN = 1.7
+"""Its length over its width. Longer marks hold two things, such as the heads of twins."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Ellipsoid:
     def half_length_mm(self) -> float:
         """Of its shadow on the slices."""
         return float(np.linalg.norm(self.axes_mm[1:], 2))
+
+    @property
+    def too_long(self) -> bool:
+        longest, middle, _ = np.linalg.svdvals(self.axes_mm)
+        return bool(longest > LONGEST_BRAIN * middle)
 
     def change_from(self, other: Ellipsoid) -> float:
         """The largest shift or stretch, as a share of the other's size."""

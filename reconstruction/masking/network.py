@@ -34,19 +34,22 @@ class BrainFinder(nn.Module):
         mean = triplets.mean(1, keepdim=True)
         local = blur(mean, sigmas) / blur(torch.ones_like(mean[:1]), sigmas)
         scale = local + 0.1 * mean.mean((2, 3), keepdim=True) + 1e-6
-        return self.unet(2 * torch.log1p(triplets / scale) - 1.2)
+        return self.unet(2 * torch.log1p(triplets / scale) - 1.2)[:, 0]
 
 
 class BrainOutliner(nn.Module):
-    """Draws the edge of the one brain whose rough place and size it is told."""
+    """Draws the edge of the one brain whose rough place and size it is told, and says whether it is a brain at all.
+
+    These are separate answers, so that a section which is mostly tumour is doubted but not cut off.
+    """
 
     def __init__(self, widths: Sequence[int] = (24, 40, 64, 96)) -> None:
         super().__init__()
         self.design = {"widths": widths}
-        self.unet = UNet(2, 4, widths)
+        self.unet = UNet(2, 4, widths, outputs=2)
 
     def forward(self, triplets: Tensor, remoteness: Tensor) -> Tensor:
-        """Logits from (batch, 3, rows, columns), in units of the brain's mean, and each pixel's remoteness."""
+        """The two answers as (batch, 2, rows, columns) of logits. The triplets are in units of the brain's mean."""
         return self.unet(torch.cat([3 * torch.log1p(triplets) - 1.8, 1.5 * (1 - remoteness[:, None].clamp(max=2))], 1))
 
 

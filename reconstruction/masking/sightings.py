@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,20 +11,21 @@ from torch import Tensor
 
 from reconstruction.masking.ellipsoid import Ellipsoid, voxel_centres_mm
 from reconstruction.masking.network import PIXEL_MM, BrainFinder, BrainOutliner, resized, with_neighbours
-from reconstruction.masking.outline import largest_piece, outline
+from reconstruction.masking.outline import outline
+from reconstruction.masking.sections import largest_piece
 from reconstruction.physics.filters import resize
 from reconstruction.stack import Stack
 
+SEARCH_EVERY_MM = 6.0
+"""The finder passes over the slices in between: a brain of 20 weeks still shows in seven."""
 SURE_LOGIT = 1.0
 """Where the finder is less sure than this, its marks often run from the brain into the fluid beside it."""
 LEAST_ML = 10.0
 """A fifth of a brain of 20 weeks."""
-LEAST_CERTAINTY = 3.5
-"""Brains of unseen subjects score about twice this. A trunk or a kidney that deceives the outliner scores little more."""
+LEAST_CERTAINTY = 2.0
+"""Low, since a healthy brain scores 7 but one that is half tumour only 3."""
 LESSER_SHARE = 0.25
 """Marks smaller than this share of a brain already found are not looked at."""
-LONGEST_BRAIN = 1.8
-"""Its length over its width. Longer marks hold two things, such as the heads of twins."""
 MOST_TRIES = 4
 PIXELS_AT_ONCE = 400_000
 """Keeps the finder's activations in the processor's cache, and memory flat."""
@@ -47,7 +49,9 @@ class Sighting:
 def search(stack: Stack, finder: BrainFinder, outliner: BrainOutliner, device: torch.device) -> list[Sighting]:
     """Each brain takes its own marks away, so twins whose heads touch are found one after the other."""
     pixels, found = torch.from_numpy(stack.pixels).to(device), []
-    marked = _marks(finder, resized(pixels, stack.voxel_mm, PIXEL_MM))
+    count = math.ceil(len(pixels) * min(stack.spacing_mm / SEARCH_EVERY_MM, 1))
+    searched = ((np.arange(count) + 0.5) * len(pixels) / count).astype(int).tolist()
+    marked = _marks(finder, with_neighbours(resized(pixels, stack.voxel_mm, PIXEL_MM).clamp(min=0))[searched])
     voxel_mm, least_ml = stack.voxel_mm * pixels.shape / marked.shape, LEAST_ML
     for _ in range(MOST_TRIES):
         piece = largest_piece(marked)
@@ -57,7 +61,7 @@ def search(stack: Stack, finder: BrainFinder, outliner: BrainOutliner, device: t
         if sighting := _look(stack, pixels, outliner, Ellipsoid.around(piece, voxel_mm)):
             found.append(sighting)
             least_ml = max(least_ml, LESSER_SHARE * sighting.volume_ml)
-            brain = resize(torch.from_numpy(sighting.mask).float(), *marked.shape[1:]).numpy() > 0
+            brain = resize(torch.from_numpy(sighting.mask[searched]).float(), *marked.shape[1:]).numpy() > 0
             piece = brain if (brain & piece).sum() > LESSER_SHARE * piece.sum() else brain | piece
         marked &= ~piece
     return found
@@ -76,17 +80,16 @@ def covers(stack: Stack, point_mm: np.ndarray) -> bool:
     return bool(((shares >= 0) & (shares <= 1)).all())
 
 
-def _marks(finder: BrainFinder, images: Tensor) -> np.ndarray:
-    batches = with_neighbours(images.clamp(min=0)).split(PIXELS_AT_ONCE // images[0].numel() + 1)
+def _marks(finder: BrainFinder, triplets: Tensor) -> np.ndarray:
+    batches = triplets.split(PIXELS_AT_ONCE // triplets[0, 0].numel() + 1)
     return torch.cat([finder(batch) for batch in batches]).cpu().numpy() > SURE_LOGIT
 
 
 def _one_end_if_long(piece: np.ndarray, voxel_mm: np.ndarray) -> np.ndarray:
     shape = Ellipsoid.around(piece, voxel_mm)
-    _, middle, longest = shape.axes_mm.T
-    if np.linalg.norm(longest) < LONGEST_BRAIN * np.linalg.norm(middle):
+    if not shape.too_long:
         return piece
-    return piece & ((voxel_centres_mm(piece.shape, voxel_mm).numpy() - shape.centre_mm) @ longest > 0)
+    return piece & ((voxel_centres_mm(piece.shape, voxel_mm).numpy() - shape.centre_mm) @ shape.axes_mm[:, 2] > 0)
 
 
 def _look(stack: Stack, pixels: Tensor, outliner: BrainOutliner, rough: Ellipsoid) -> Sighting | None:

@@ -28,7 +28,7 @@ class Interpolator(nn.Module):
     def forward(self, evidence: Tensor) -> Tensor:
         """(batch, x, y, z) from a batch of `evidence_of`."""
         centred = torch.cat([2 * evidence[:, :1] - 1.5, evidence[:, 1:]], dim=1)
-        return smoothed(evidence[:, 0]) + 0.2 * self.unet(centred)
+        return smoothed(evidence[:, 0]) + 0.2 * self.unet(centred)[:, 0]
 
     def complete(self, fit: Fit) -> Tensor:
         volume = self(evidence_of(fit)[None])[0]

@@ -1,4 +1,4 @@
-"""Random views of a stack, as other fetuses and other scanners might give them."""
+"""Random views of a stack, as other fetuses might give them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from reconstruction.physics.filters import blur
-from reconstruction.simulation.fields import noise, paint, smooth_field, within
+from reconstruction.simulation.fields import smooth_field
+from reconstruction.training.alterations import with_organ
 from reconstruction.training.data import SIMULATED, RealStack
 
 SIDE = 80
@@ -40,26 +40,3 @@ def random_crop(stack: RealStack, rng: np.random.Generator) -> Tensor:
     grid = grid + smooth_field((SIDE, SIDE), 24, rng, 2).permute(1, 2, 0) * rng.uniform(0, 3) / rows
     crop = functional.grid_sample(layers[None], grid, align_corners=False)[0]
     return with_organ(crop, rng) if rng.random() < ORGAN_CHANCE else crop
-
-
-def with_organ(crop: Tensor, rng: np.random.Generator) -> Tensor:
-    outline = smooth_field(crop.shape[1:], rng.uniform(30, 90), rng)[0] + rng.uniform(-1.5, 1)
-    cover = within(outline + 0.1 * noise((3, 1, 1), rng), rng.uniform(0.05, 0.3))
-    grain = 1 + rng.uniform(0, 0.08) * smooth_field(crop.shape[1:], rng.uniform(2, 8), rng, 3)
-    off_head = 1 - (8 * blur(crop[3], (2.0, 2.0))).clamp(max=1)
-    organ = crop[1].max() * rng.uniform(0.1, 0.8) * grain
-    return torch.cat([paint(crop[:3], cover * off_head, organ), crop[3:]])
-
-
-def vary(triplets: Tensor, rng: np.random.Generator) -> Tensor:
-    """Contrast, shading, slice gain, sharpness and noise of other scanners."""
-    count = len(triplets)
-
-    def spread(sigma: float, channels: int = 1) -> Tensor:
-        return sigma * noise((count, channels, 1, 1), rng)
-
-    unit = (triplets / triplets.amax((1, 2, 3), keepdim=True).clamp(min=1e-6)).clamp(min=1e-5) ** spread(0.25).exp()
-    unit = unit + spread(0.05).clamp(-0.12, 0.12) * torch.sin(2 * torch.pi * unit)
-    unit = paint(unit, spread(0.5).clamp(-0.8, 1), blur(unit, (0.8, 0.8)))
-    unit = unit * torch.exp(spread(0.22) * smooth_field(unit.shape[2:], 50, rng, count)[:, None] + spread(0.08, 3))
-    return (unit + spread(0.06) * unit.mean((1, 2, 3), keepdim=True) * noise(unit.shape, rng)).abs()

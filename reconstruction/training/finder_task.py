@@ -14,8 +14,9 @@ from reconstruction.simulation.head import Head, bare_head, whole_head
 from reconstruction.simulation.motion import Motion
 from reconstruction.simulation.scanner import Protocol, Womb, scan
 from reconstruction.simulation.womb import phantom_womb
+from reconstruction.training.alterations import vary
 from reconstruction.training.data import SIMULATED, RealStack, TrainingData, any_subjects_stack, keeps_its_signal
-from reconstruction.training.finder_crops import random_crop, vary
+from reconstruction.training.finder_crops import random_crop
 from reconstruction.training.mask_scores import mask_loss, mask_scores
 from reconstruction.training.pool import Pool
 

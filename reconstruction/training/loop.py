@@ -20,6 +20,8 @@ WARM_UP_STEPS = 100
 COOL_DOWN = 0.6
 """The share of the run, at its end, over which the learning rate falls to nothing."""
 CHECK_EVERY = 500
+CHOOSE_AFTER = 0.85
+"""Of the run. An earlier score that beats the later ones is a lucky draw on a small validation set."""
 
 
 class Task(Protocol):
@@ -74,7 +76,7 @@ def train(task: Task, weights: Path, steps: int, rate: float, start_from: Path |
             )
             losses.clear()
             if (score := next(iter(scores.values()))) <= best:
-                best = score
+                best = score if step > CHOOSE_AFTER * steps else math.inf
                 save_network(network, weights)
             states = [optimiser.state_dict() for optimiser in optimisers]
             torch.save({"network": network.state_dict(), "optimisers": states, "step": step, "best": best}, partial)

@@ -13,26 +13,27 @@ from reconstruction.masking.network import BrainOutliner
 from reconstruction.masking.outline import outline
 from reconstruction.simulation.brain import Brain, individual
 from reconstruction.simulation.clutter import cluttered, with_fluid_spaces
-from reconstruction.simulation.fields import noise, smooth_field, within
+from reconstruction.simulation.fields import within
 from reconstruction.simulation.head import Head, bare_head, whole_head
 from reconstruction.simulation.motion import Motion
 from reconstruction.simulation.scanner import Protocol, scan
 from reconstruction.simulation.womb import phantom_womb
+from reconstruction.training.alterations import decoy, vary_in_brain_units, with_mass, with_organ
 from reconstruction.training.data import SIMULATED, RealStack, TrainingData, any_subjects_stack, keeps_its_signal
-from reconstruction.training.finder_crops import vary, with_organ
 from reconstruction.training.mask_scores import mask_loss, mask_scores
-from reconstruction.training.outliner_views import Scene, decoy, head_view, roughly, womb_view
+from reconstruction.training.outliner_views import Scene, head_view, roughly, womb_view
 from reconstruction.training.pool import Pool
 
 BATCH = 28
 REAL_SHARE = 0.3
-NO_BRAIN_SHARE = 0.1
+NO_BRAIN_SHARE = 0.08
 """Of views whose ellipsoid lies on something else, so that the outliner can overrule the finder."""
 DECOY_CHANCE, LARGE_SECTION = 0.17, 0.08
 """Only a section that fills this much of the view shows enough anatomy to be told from a decoy."""
-ORGAN_CHANCE = 0.2
+ORGAN_CHANCE = MASS_CHANCE = 0.2
+MISSED_MASS_CHANCE = 0.6
+"""In a large section beyond the ellipsoid. A mass is the likeliest reason for the finder to have missed one."""
 CUT_FIELD_CHANCE = 0.08
-DIM_SLICE_CHANCE = 0.12
 PIXEL_RADII = 0.05
 """Scenes are kept in pixels of this share of the brain's radius, a little finer than the outliner's."""
 SLICE_LOSS = 0.1
@@ -55,11 +56,15 @@ class OutlinerTask:
 
     def loss(self) -> Tensor:
         views = torch.stack([self._views.draw().rot90(number, (1, 2)) for number in range(BATCH)])
-        images = _as_other_scanners(views[:, :3], self._rng).to(self._device)
-        truth, remoteness = views[:, 3].to(self._device), views[:, 4].to(self._device)
-        logits = self.network(images, remoteness)
-        highest, any_brain = logits.flatten(1).topk(4).values.mean(1), (truth.amax((1, 2)) > 0.5).float()
-        return mask_loss(logits, truth) + SLICE_LOSS * functional.binary_cross_entropy_with_logits(highest, any_brain)
+        images = vary_in_brain_units(views[:, :3], self._rng).to(self._device)
+        truth, remoteness, genuine = views[:, 3:].to(self._device).unbind(1)
+        logits, likeness = self.network(images, remoteness).unbind(1)
+        any_brain = (truth.amax((1, 2)) > 0.5).float()
+        marked = torch.lerp(logits.detach().sigmoid(), truth, any_brain[:, None, None])
+        mistaken = functional.binary_cross_entropy_with_logits(likeness, genuine * any_brain[:, None, None], marked)
+        logits = torch.where(genuine > 0, logits, logits.detach())  # a decoy has no right outline
+        by_slice = functional.binary_cross_entropy_with_logits(logits.flatten(1).topk(4).values.mean(1), any_brain)
+        return mask_loss(logits, truth) + SLICE_LOSS * by_slice + mistaken
 
     def validate(self) -> dict[str, float]:
         fixed, stacks = np.random.default_rng(0), [scene.stack for scene in self._validation]
@@ -70,7 +75,7 @@ class OutlinerTask:
         return mask_scores(stacks, [torch.from_numpy(mask) for mask in found])
 
     def _view(self, rng: np.random.Generator) -> Tensor:
-        """A slice between its neighbours, its mask and its remoteness."""
+        """A slice between its neighbours, its mask, its remoteness, and zeros if it is a decoy."""
         kind = rng.random() if self._real else 1
         scene = self._real_scene(rng) if kind < REAL_SHARE else self._simulated.draw()
         view, opacity = head_view(scene, rng).split(5)
@@ -79,13 +84,18 @@ class OutlinerTask:
             view[:3] /= view[:3, view[4] < view[4].min() + 0.7].mean() ** rng.choice([0, 1, 1]) + 0.05
         elif scene.opacity is not None:
             view[:3] += (1 - opacity) * womb_view(self._real_scene(rng), rng) * rng.uniform(0.6, 1.4)
-        if self._real and view[3].mean() > LARGE_SECTION and rng.random() < DECOY_CHANCE:
+        large = bool(view[3].mean() > LARGE_SECTION)
+        missed = large and bool(view[4].min() > 0.8)
+        fake = large and not missed and bool(self._real) and rng.random() < DECOY_CHANCE
+        if fake:
             view = decoy(view, womb_view(self._real_scene(rng), rng), rng)
+        elif view[3].max() > 0.5 and rng.random() < (MISSED_MASS_CHANCE if missed else MASS_CHANCE):
+            view = with_mass(view, rng)
         if rng.random() < ORGAN_CHANCE:
             view[:4] = with_organ(view[:4], rng)
         if rng.random() < CUT_FIELD_CHANCE:
             view[:4, : rng.integers(8, 28)] = 0
-        return view
+        return torch.cat([view, torch.full_like(view[:1], not fake)])
 
     def _real_scene(self, rng: np.random.Generator) -> Scene:
         return self._real[any_subjects_stack(self._stacks, rng)]
@@ -124,12 +134,3 @@ def _real_scene(stack: RealStack) -> Scene:
 
 def _in_brain_units(stack: RealStack) -> RealStack:
     return replace(stack, images=stack.images * stack.masks.sum() / (stack.images * stack.masks).sum())
-
-
-def _as_other_scanners(triplets: Tensor, rng: np.random.Generator) -> Tensor:
-    """Still roughly in units of the brain's mean, and with some slices that lost part of their signal."""
-    count, varied = len(triplets), vary(triplets, rng)
-    gain = triplets.mean((1, 2, 3)) / varied.mean((1, 2, 3)) * torch.exp(0.12 * noise([count], rng))
-    void = torch.sigmoid(2 * smooth_field(triplets.shape[2:], 40, rng, 3 * count)).view(triplets.shape)
-    depth = torch.from_numpy(rng.uniform(0, 0.8, (count, 3)) * (rng.random((count, 3)) < DIM_SLICE_CHANCE)).float()
-    return varied * gain[:, None, None, None] * (1 - depth[..., None, None] * void)

@@ -12,15 +12,14 @@ from torch.nn import functional
 
 from reconstruction.masking.ellipsoid import SQUARED_AXIS_PER_VARIANCE, Ellipsoid, voxel_centres_mm
 from reconstruction.masking.network import OUTLINE_REACH, OUTLINE_SIDE
-from reconstruction.physics.filters import blur
-from reconstruction.simulation.fields import noise, paint, smooth_field, within
+from reconstruction.simulation.fields import smooth_field
 from reconstruction.training.data import RealStack
 
-CUT_SHORT_CHANCE = 0.12
-"""Of an ellipsoid around only part of the slices, as when the stack ends early or the finder missed some."""
-LEAK_CHANCE = 0.25
+CUT_SHORT_CHANCE = 0.15
+"""Of an ellipsoid around only part of the slices, as when the finder missed the rest. The slice lies near the cut."""
+LEAK_CHANCE = 0.22
 """Of an ellipsoid that also takes in something beside the brain, as when the finder marked fluid or the trunk."""
-END_SHARE = 0.35
+END_SHARE = 0.25
 """Of slices taken from near the two ends of the brain, where it is hardest to tell."""
 CLEAR_OF_BRAIN = 2.0
 """The remoteness from which a real stack serves as background."""
@@ -63,15 +62,16 @@ class Scene:
 
 def head_view(scene: Scene, rng: np.random.Generator) -> Tensor:
     """(6, side, side): a slice between its neighbours, its mask, its remoteness, and the head's opacity."""
-    stack, (first, last), brain = scene.stack, scene.ends, scene.brain
-    if rng.random() < CUT_SHORT_CHANCE:
-        side = (np.arange(len(scene.marked)) - rng.uniform(first, last)) * rng.choice([-1, 1]) < 0.25 * (last - first)
-        brain = scene.around(scene.marked & side[:, None, None])
-    leaks = rng.random() < LEAK_CHANCE
-    rough = roughly(_leaked(brain, rng) if leaks else brain, rng)
-    if not leaks and rng.random() < END_SHARE:
-        index = rng.choice([first - 0.5, last + 0.5]) + rng.normal(0, 1.5)
+    stack, (first, last), kind = scene.stack, scene.ends, rng.random()
+    if kind < CUT_SHORT_CHANCE:
+        count, way = len(scene.marked), rng.choice([-1, 1])
+        cut = (first + last) / 2 + way * rng.uniform(-0.2, 0.3) * (last - first)
+        kept = scene.marked & (way * (np.arange(count) - cut) < 0.5)[:, None, None]
+        rough, index = roughly(scene.around(kept), rng), cut + way * rng.uniform(-0.1, 0.3) * (last - first)
+    elif kind < CUT_SHORT_CHANCE + END_SHARE:
+        rough, index = roughly(scene.brain, rng), rng.choice([first - 0.5, last + 0.5]) + rng.normal(0, 1.5)
     else:
+        rough = roughly(_leaked(scene.brain, rng) if kind > 1 - LEAK_CHANCE else scene.brain, rng)
         reach_mm = OUTLINE_REACH * np.linalg.norm(rough.axes_mm[0])
         index = (rough.centre_mm[0] + reach_mm * rng.uniform(-1, 1)) / stack.voxel_mm[0] - 0.5
     index = round(index) if 0 <= round(index) < len(stack.images) else int(rng.integers(len(stack.images)))
@@ -88,19 +88,6 @@ def womb_view(scene: Scene, rng: np.random.Generator) -> Tensor:
     stack, site_mm = scene.stack, scene.sites_mm[rng.integers(len(scene.sites_mm))]
     points_mm = _square_mm(site_mm[1:], rng.uniform(22, 55), rng)
     return _sample(_triplet(stack, int(site_mm[0] / stack.voxel_mm[0]), rng), points_mm, stack.voxel_mm)
-
-
-def decoy(view: Tensor, tissue: Tensor, rng: np.random.Generator) -> Tensor:
-    """A trunk or a kidney where the brain was: its shape and its place are right, and only its inside is wrong."""
-    cover = (rng.uniform(2, 12) * blur(view[3], [rng.uniform(1, 3)] * 2)).clamp(max=1)
-    if rng.random() < 0.5:
-        tissue = 1 + rng.uniform(0.03, 0.3) * smooth_field(cover.shape, rng.uniform(2, 6), rng, 3)
-        for _ in range(rng.integers(2, 6)):
-            organ = smooth_field(cover.shape, rng.uniform(10, 40), rng)[0] + 0.15 * noise((3, 1, 1), rng)
-            tissue = tissue * paint(torch.ones(1), within(organ + rng.uniform(0, 1.8), 0.15), 3 ** rng.uniform(-0.7, 1))
-    inside = rng.uniform(0.3, 0.9) * tissue / ((tissue * cover).mean() / cover.mean() + 0.05)
-    images = paint(view[:3], cover, inside.abs())
-    return torch.cat([images / ((images * cover).mean() / cover.mean() + 0.05), torch.zeros_like(view[3:4]), view[4:]])
 
 
 def roughly(brain: Ellipsoid, rng: np.random.Generator) -> Ellipsoid:

@@ -42,11 +42,13 @@ def test_nifti_input_leaves_a_volume_a_report_a_picture_and_masks(nifti_exam, tm
         assert np.array(picture).std() > 20
 
 
-def test_a_second_result_replaces_the_first_whole(nifti_exam, exam_files, tmp_path):
+def test_a_second_result_replaces_the_first_whole_and_a_mistyped_option_does_not(nifti_exam, exam_files, tmp_path):
     assert run("reconstruct", *exam_files, "--out", tmp_path) == 0
     assert left_over_right(*read_series(tmp_path / "dicom/coronal")) > 1.15
     two = [nifti_exam / f"stacks/stack-{number}.nii.gz" for number in (1, 2)]
     assert run("reconstruct", *two, "--masks", nifti_exam / "masks", "--out", tmp_path) == 3
+    for mistake in (["--device", "cuda:99"], ["--weights", nifti_exam], ["--voxel-mm", "50"]):
+        assert run("reconstruct", *two, "--out", tmp_path, *mistake) == 2
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "before-and-after.png",
         "masks",
