@@ -29,7 +29,7 @@ def masks_of(stacks: list[Stack], models: Models) -> list[np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exams", nargs="+", type=Path)
-    parser.add_argument("--weights", type=Path, help="a finder that was trained with these subjects held out")
+    parser.add_argument("--weights", type=Path, help="networks that were trained with these subjects held out")
     options = parser.parse_args()
     models = load_models(weights=options.weights)
     print("exam", "dice", "inner_part_found", "empty_slices_marked", sep="\t")
@@ -38,7 +38,7 @@ def main() -> None:
         stacks, counts = [nifti.read_stack(path) for path in paths], np.zeros(6)
         for path, stack, found in zip(paths, stacks, masks_of(stacks, models), strict=True):
             given = nifti.read_mask(exam / "masks" / path.name, stack)
-            inner = ndimage.distance_transform_edt(given, (stack.spacing_mm, *stack.pixel_mm[::-1])) > INNER_MM
+            inner = ndimage.distance_transform_edt(given, stack.voxel_mm) > INNER_MM
             empty = ~given.any((1, 2))
             overlap, sizes, marked = 2 * (found & given).sum(), found.sum() + given.sum(), found[empty].any((1, 2))
             counts += overlap, sizes, (found & inner).sum(), inner.sum(), marked.sum(), empty.sum()

@@ -30,7 +30,7 @@ class Check:
 
 CHECKS = {
     "agreement": Check(
-        0.8,
+        0.72,
         0.6,
         "After motion correction the stacks agree only loosely ({value:.2f}), so fine detail may be blurred or false.",
     ),

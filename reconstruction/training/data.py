@@ -15,6 +15,8 @@ from reconstruction.simulation.brain import Brain
 from reconstruction.simulation.phantom import phantom_brain
 
 VOXEL_MM = 0.8
+UNSTATED_VOXEL_MM = (3.0, 2.0, 2.0)
+"""A file packed by 0.1.0 has 2 mm pixels, and does not say how far apart its slices are."""
 VALIDATION_EVERY = 9
 """One brain in this many is set aside."""
 PHANTOMS = 4
@@ -65,7 +67,7 @@ def load_packed(path: Path, held_out_subjects: Collection[str] = ()) -> Training
                 subject=key.split("/")[1],
                 images=(torch.from_numpy(packed[key]) / 255).square(),
                 masks=torch.from_numpy(packed[key.replace("images/", "masks/", 1)]) / 255,
-                voxel_mm=packed[key.replace("images/", "voxel_mm/", 1)],
+                voxel_mm=packed.get(key.replace("images/", "voxel_mm/", 1), np.array(UNSTATED_VOXEL_MM)),
             )
             for key in sorted(packed)
             if key.startswith("images/")

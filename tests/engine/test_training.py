@@ -62,6 +62,13 @@ def test_held_out_subjects_are_not_trained_on(data):
     assert [stack.subject for stack in data.validation_stacks] == ["c"]
 
 
+def test_a_file_packed_without_voxel_sizes_still_opens(data, folder, tmp_path):
+    with np.load(folder / "packed.npz") as packed:
+        np.savez(tmp_path / "old.npz", **{key: packed[key] for key in packed if key.split("/")[0] in ("images", "masks")})
+    old = load_packed(tmp_path / "old.npz").stacks[0]
+    assert torch.equal(old.at(2.0).images, data.stacks[0].images)
+
+
 def test_training_learns_and_goes_on_from_its_checkpoint(tmp_path):
     train(Line(), tmp_path / "line.safetensors", steps=400, rate=0.05)
     resumed = Line()
