@@ -9,6 +9,7 @@ from torch import Tensor
 
 from reconstruction.assess.agreement import agreement, concord
 from reconstruction.assess.support import cut_share, support_map, views
+from reconstruction.masking.finder import Findings
 from reconstruction.pose.reference import Level
 from reconstruction.resolve.super_resolve import Fit
 from reconstruction.result import REJECTED_WEIGHT, Axes, Grade, Verdict
@@ -43,6 +44,9 @@ CHECKS = {
     ),
     "third_plane": Check(0.6, 0, "Only {value:.0%} of the brain was imaged in three planes, so detail may be lost."),
     "whole": Check(0.95, 0, "The brain reaches beyond every stack, so part of it is missing from the volume."),
+    "recognition": Check(
+        5, -math.inf, "The brain was hard to recognise: it may be grossly abnormal, partly left out, or another organ."
+    ),
 }
 SCANNER_AXES = (
     "The fetus's own axes are in doubt, so the volume keeps the scanner's: the letters on screen are the mother's."
@@ -50,7 +54,7 @@ SCANNER_AXES = (
 SECOND_BRAIN = "A second fetal brain may be in the images. The volume shows the one that was seen best."
 
 
-def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, second_brain: bool) -> tuple[Verdict, Tensor]:
+def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, found: Findings) -> tuple[Verdict, Tensor]:
     """The verdict and the support map. `real` marks the slices that hold brain."""
     level = Level(slices, VOXEL_RADII * slices.radius_mm, outline=False)
     seen, areas_mm2 = views(slices, level.samples, fit), slices.areas_mm2 * real
@@ -64,7 +68,9 @@ def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, second_brain: boo
         "third_plane": float((third > GLIMPSED).float().mean()),
         "whole": 1 - cut_share(fit.region),
     }
-    return judge(evidence, axes, second_brain), support_map(slices, seen, fit)
+    if found.certainty is not None:
+        evidence["recognition"] = found.certainty
+    return judge(evidence, axes, found.second_brain), support_map(slices, seen, fit)
 
 
 def judge(evidence: dict[str, float], axes: Axes, second_brain: bool) -> Verdict:

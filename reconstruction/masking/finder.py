@@ -27,6 +27,8 @@ class Findings:
     masks: list[np.ndarray]
     """One for each stack; empty where the brain was not seen."""
     second_brain: bool = False
+    certainty: float | None = None
+    """The logit that it is a brain, in the stack that shows it best. None if the masks were given."""
 
 
 def find_brain(stacks: Sequence[Stack], finder: BrainFinder, outliner: BrainOutliner, device: torch.device) -> Findings:
@@ -50,6 +52,7 @@ def find_brain(stacks: Sequence[Stack], finder: BrainFinder, outliner: BrainOutl
     return Findings(
         [chosen[stack.name].mask if stack.name in chosen else np.zeros(stack.pixels.shape, bool) for stack in stacks],
         len(rivals) > 1 and _support(rivals) > SECOND_BRAIN_SHARE * _support(place),
+        max((one.certainty for one in chosen.values()), default=0),
     )
 
 

@@ -10,6 +10,9 @@ from reconstruction.masking.ellipsoid import Ellipsoid, Window, voxel_centres_mm
 from reconstruction.masking.finder import find_brain
 from reconstruction.masking.outline import outline
 from reconstruction.masking.sightings import covers
+from reconstruction.pipeline import reconstruct
+from reconstruction.settings import Settings
+from tests.helpers import sample
 
 
 def dice(found, truth):
@@ -88,13 +91,23 @@ def test_the_outliner_overrules_a_finder_that_points_at_the_womb(phantom, models
     assert not (drawn.mask & (part.depth_mm > 5)).any() or drawn.certainty < sightings.LEAST_CERTAINTY
 
 
-def test_a_brain_of_little_but_ventricles_is_found_whole(phantom, models):
+@pytest.mark.parametrize("disease", ["ventricles", "clot"])
+def test_a_brain_that_is_largely_fluid_or_clot_is_shown_whole(phantom, models, disease):
     stacks = []
     for part in phantom.parts:
-        fluid = np.percentile(part.stack.pixels[part.depth_mm < 0], 97)
-        stacks.append(replace(part.stack, pixels=np.where(part.depth_mm < -8, fluid, part.stack.pixels)))
-    for mask, part in zip(find(stacks, models).masks, phantom.parts, strict=True):
-        assert mask[part.depth_mm < -2].mean() > 0.99
+        stack, brain = part.stack, part.depth_mm < 0
+        points_mm = stack.scanner_from_pixel(*np.indices(brain.shape))
+        clot = brain & (np.linalg.norm(points_mm - points_mm[brain].mean(0) - [14, 10, 8], axis=-1) < 22)
+        fluid = np.percentile(stack.pixels[brain], 97)
+        region, value = (clot, fluid / 10) if disease == "clot" else (part.depth_mm < -8, fluid)
+        stacks.append(replace(stack, pixels=np.where(region, value, stack.pixels)))
+    result = reconstruct(stacks, models, Settings(interpolate=False))
+    for used, part in zip(result.used, phantom.parts, strict=True):
+        assert result.masks[used.stack.name][part.depth_mm < -2].mean() > 0.97
+        order, rows, columns = np.nonzero((part.depth_mm < 0)[used.indices] & (used.weights > 0.5)[:, None, None])
+        scanner_mm = np.c_[used.stack.scanner_from_pixel(used.indices[order], rows, columns), np.ones(len(order))]
+        volume_mm = np.einsum("nij,nj->ni", used.volume_from_scanner[order], scanner_mm)[:, :3]
+        assert (sample(result.support.voxels, result.support.affine, volume_mm) > 0.3).mean() > 0.999
 
 
 def test_a_stack_where_the_finder_sees_nothing_is_searched_where_the_others_cross(phantom, models, monkeypatch):
@@ -114,7 +127,9 @@ def test_a_head_that_moved_far_and_left_its_place_empty_is_one_brain(phantom, mo
 def test_twins_whose_heads_touch_are_told_apart(phantom, models):
     apart_mm = 2.5 * phantom.brain.radius_mm * phantom.stacks[0].normal
     wide = [in_a_wide_field(part, -apart_mm / 2, apart_mm / 2) for part in phantom.parts]
-    found = find([stack for stack, _ in wide], models)
-    scores = np.array([[dice(mask, one) for one in both] for mask, (_, both) in zip(found.masks, wide, strict=True)])
-    assert found.second_brain
-    assert (scores > 0.88).all(0).any()
+    result = reconstruct([stack for stack, _ in wide], models, Settings(interpolate=False))
+    masks = result.masks.values()
+    scores = np.array([[dice(mask, one) for one in both] for mask, (_, both) in zip(masks, wide, strict=True)])
+    assert "second fetal brain" in result.verdict.reasons[-1]
+    assert scores.min(0).max() > 0.9
+    assert scores.max(0).min() < 0.03

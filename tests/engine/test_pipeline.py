@@ -251,6 +251,14 @@ def test_another_voxel_size_shows_the_same_brain_in_the_same_place(result, phant
     assert np.corrcoef(*values)[0, 1] > 0.995
 
 
+def test_something_that_hardly_looks_like_a_brain_is_not_passed(result, phantom, models, monkeypatch):
+    assert result.verdict.evidence["recognition"] > 7
+    monkeypatch.setattr(pipeline, "find_brain", lambda *_: Findings(true_masks(phantom), certainty=3.5))
+    verdict = reconstruct(phantom.stacks, models, Settings(interpolate=False)).verdict
+    assert verdict.grade == "review"
+    assert "hard to recognise" in verdict.reasons[0]
+
+
 def test_evidence_that_is_not_a_number_fails():
     assert judge({"agreement": float("nan")}, "fetal", second_brain=False).grade == "fail"
 

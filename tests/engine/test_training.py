@@ -64,7 +64,9 @@ def test_held_out_subjects_are_not_trained_on(data):
 
 def test_a_file_packed_without_voxel_sizes_still_opens(data, folder, tmp_path):
     with np.load(folder / "packed.npz") as packed:
-        np.savez(tmp_path / "old.npz", **{key: packed[key] for key in packed if key.split("/")[0] in ("images", "masks")})
+        np.savez(
+            tmp_path / "old.npz", **{key: packed[key] for key in packed if key.split("/")[0] in ("images", "masks")}
+        )
     old = load_packed(tmp_path / "old.npz").stacks[0]
     assert torch.equal(old.at(2.0).images, data.stacks[0].images)
 
