@@ -88,7 +88,7 @@ def _reconstruct(
         ]
     with stage("assess"):
         real, corrected = confirm(used, slices, fit) if masks is None else (slices.stacks >= 0, {})
-        verdict, support = assess(slices, fit, real, framed.axes, found)
+        verdict, support = assess(slices, fit, real, framed.axes, found, settings.refine)
         support_map = as_volume(surround.around(support, surround.support), surround.grid, framed, settings.voxel_mm)
         placed = as_placed(used, slices, fit, framed, real)
     versions = models.versions_used(settings, finder=masks is None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -31,7 +31,7 @@ class Check:
 
 CHECKS = {
     "agreement": Check(
-        0.72,
+        0.75,
         0.6,
         "After motion correction the stacks agree only loosely ({value:.2f}), so fine detail may be blurred or false.",
     ),
@@ -48,13 +48,17 @@ CHECKS = {
         5, -math.inf, "The brain was hard to recognise: it may be grossly abnormal, partly left out, or another organ."
     ),
 }
+UNREFINED_CHECKS = CHECKS | {"agreement": replace(CHECKS["agreement"], passing=0.8)}
+"""Slices that are all a little out of place agree better than the volume that they make deserves."""
 SCANNER_AXES = (
     "The fetus's own axes are in doubt, so the volume keeps the scanner's: the letters on screen are the mother's."
 )
 SECOND_BRAIN = "A second fetal brain may be in the images. The volume shows the one that was seen best."
 
 
-def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, found: Findings) -> tuple[Verdict, Tensor]:
+def assess(
+    slices: Slices, fit: Fit, real: Tensor, axes: Axes, found: Findings, refined: bool
+) -> tuple[Verdict, Tensor]:
     """The verdict and the support map. `real` marks the slices that hold brain."""
     level = Level(slices, VOXEL_RADII * slices.radius_mm, outline=False)
     seen, areas_mm2 = views(slices, level.samples, fit), slices.areas_mm2 * real
@@ -70,14 +74,15 @@ def assess(slices: Slices, fit: Fit, real: Tensor, axes: Axes, found: Findings) 
     }
     if found.certainty is not None:
         evidence["recognition"] = found.certainty
-    return judge(evidence, axes, found.second_brain), support_map(slices, seen, fit)
+    return judge(evidence, axes, found.second_brain, refined), support_map(slices, seen, fit)
 
 
-def judge(evidence: dict[str, float], axes: Axes, second_brain: bool) -> Verdict:
+def judge(evidence: dict[str, float], axes: Axes, second_brain: bool, refined: bool = True) -> Verdict:
     """Written so that a value which is not a number passes nothing."""
-    short = {name: value for name, value in evidence.items() if not value >= CHECKS[name].passing}
-    reasons = [CHECKS[name].reason.format(value=value, rest=1 - value) for name, value in short.items()]
+    checks = CHECKS if refined else UNREFINED_CHECKS
+    short = {name: value for name, value in evidence.items() if not value >= checks[name].passing}
+    reasons = [checks[name].reason.format(value=value, rest=1 - value) for name, value in short.items()]
     reasons += [SCANNER_AXES] * (axes == "scanner") + [SECOND_BRAIN] * second_brain
-    failed = any(not value >= CHECKS[name].usable for name, value in short.items())
+    failed = any(not value >= checks[name].usable for name, value in short.items())
     grade: Grade = "fail" if failed else "review" if reasons else "pass"
     return Verdict(grade, tuple(reasons), {name: round(value, 3) for name, value in evidence.items()})

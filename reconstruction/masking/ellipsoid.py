@@ -13,6 +13,8 @@ from reconstruction.physics.filters import resize
 
 SQUARED_AXIS_PER_VARIANCE = 5
 """Of a solid ellipsoid."""
+MOST_HALF_LENGTH_MM = 110.0
+"""Twice a newborn's. It bounds the memory that marks gone astray can ask for."""
 LONGEST_BRAIN = 1.7
 """Its length over its width. Longer marks hold two things, such as the heads of twins."""
 
@@ -70,9 +72,10 @@ class Window:
     @classmethod
     def around(cls, brain: Ellipsoid, reach: float, shape: tuple[int, ...], voxel_mm: np.ndarray) -> Window:
         """Square, and `reach` times the brain's size."""
-        half_mm = reach * np.array([np.linalg.norm(brain.axes_mm[0]), brain.half_length_mm, brain.half_length_mm])
-        first = np.floor((brain.centre_mm - half_mm) / voxel_mm).astype(int)
-        last = np.ceil((brain.centre_mm + half_mm) / voxel_mm).astype(int)
+        sizes_mm = np.array([np.linalg.norm(brain.axes_mm[0]), brain.half_length_mm, brain.half_length_mm])
+        half_mm, centre_mm = reach * sizes_mm.clip(max=MOST_HALF_LENGTH_MM), brain.centre_mm.clip(0, voxel_mm * shape)
+        first = np.floor((centre_mm - half_mm) / voxel_mm).astype(int)
+        last = np.ceil((centre_mm + half_mm) / voxel_mm).astype(int)
         first[0], last[0] = max(first[0], 0), min(last[0], shape[0])
         return cls(first, last - first, shape)
 

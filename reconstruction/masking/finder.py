@@ -34,8 +34,7 @@ class Findings:
 def find_brain(stacks: Sequence[Stack], finder: BrainFinder, outliner: BrainOutliner, device: torch.device) -> Findings:
     sightings = [one for stack in stacks for one in search(stack, finder, outliner, device)]
     least = NEARLY_AS_SURE * max((one.certainty for one in sightings), default=0)
-    sightings = [one for one in sightings if one.certainty > least]
-    place = _best_place(sightings)
+    place = _best_place([one for one in sightings if one.certainty > least])
     chosen = {one.stack.name: one for one in place}
     others = [one for one in sightings if not any(_near(one.centre_mm, other) for other in place)]
     if place:
@@ -47,13 +46,19 @@ def find_brain(stacks: Sequence[Stack], finder: BrainFinder, outliner: BrainOutl
                 again = look_at(stack, centre_mm, volume_ml, outliner, device)
                 if again and _near(centre_mm, again) and again.certainty > (first.certainty if first else least):
                     chosen[stack.name] = again
-        chosen |= _moved(others, chosen, centre_mm, volume_ml)
+        chosen |= _moved([one for one in others if one.certainty > least], chosen, centre_mm, volume_ml)
     rivals = _best_place([one for one in others if one is not chosen.get(one.stack.name)])
     return Findings(
         [chosen[stack.name].mask if stack.name in chosen else np.zeros(stack.pixels.shape, bool) for stack in stacks],
-        len(rivals) > 1 and _support(rivals) > SECOND_BRAIN_SHARE * _support(place),
+        _may_be_twin(rivals, place),
         max((one.certainty for one in chosen.values()), default=0),
     )
+
+
+def _may_be_twin(rivals: Sequence[Sighting], place: Sequence[Sighting]) -> bool:
+    """A diseased twin is hard to recognise, but unlike a passing likeness it shows in most of the stacks."""
+    likely = _support(rivals) > SECOND_BRAIN_SHARE * _support(place)
+    return len(rivals) > 1 and (likely or len(rivals) > len(place) / 2)
 
 
 def _moved(

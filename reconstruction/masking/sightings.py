@@ -94,7 +94,7 @@ def _one_end_if_long(piece: np.ndarray, voxel_mm: np.ndarray) -> np.ndarray:
 
 def _look(stack: Stack, pixels: Tensor, outliner: BrainOutliner, rough: Ellipsoid) -> Sighting | None:
     drawn = outline(outliner, pixels, stack.voxel_mm, rough)
-    index, row, column = drawn.shape.centre_mm / stack.voxel_mm - 0.5
+    index, row, column = np.clip(drawn.shape.centre_mm / stack.voxel_mm - 0.5, 0, np.array(pixels.shape) - 1)
     volume_ml = float(np.count_nonzero(drawn.mask) * stack.voxel_mm.prod() / 1000)
     if volume_ml < LEAST_ML or drawn.certainty < LEAST_CERTAINTY:
         return None

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from reconstruction.masking import sightings
+from reconstruction.masking import finder, sightings
 from reconstruction.masking.ellipsoid import Ellipsoid, Window, voxel_centres_mm
 from reconstruction.masking.finder import find_brain
 from reconstruction.masking.outline import outline
@@ -133,3 +133,22 @@ def test_twins_whose_heads_touch_are_told_apart(phantom, models):
     assert "second fetal brain" in result.verdict.reasons[-1]
     assert scores.min(0).max() > 0.9
     assert scores.max(0).min() < 0.03
+
+
+def test_a_twin_that_is_hard_to_recognise_is_still_reported(phantom, models, monkeypatch):
+    def with_faint_twin(*given):
+        (brain,) = sightings.search(*given)
+        return [brain, replace(brain, centre_mm=brain.centre_mm + 50, certainty=3)]
+
+    monkeypatch.setattr(finder, "search", with_faint_twin)
+    assert find(phantom.stacks, models).second_brain
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_ellipsoid_in_any_scrap_of_a_stack_gives_a_mask_of_its_shape(phantom, models, seed):
+    rng, stack = np.random.default_rng(seed), phantom.stacks[0]
+    box = tuple(slice(start, start + rng.integers(1, 60)) for start in rng.integers(0, stack.pixels.shape))
+    rough = Ellipsoid(rng.uniform(-200, 300, 3), Rotation.random(rng=rng).as_matrix() * 10 ** rng.uniform(0, 2.7, 3))
+    drawn = outline(models.outliner, torch.from_numpy(stack.pixels[box]), stack.voxel_mm, rough)
+    assert drawn.mask.shape == stack.pixels[box].shape
+    assert np.isfinite(drawn.certainty)

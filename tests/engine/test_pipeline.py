@@ -259,6 +259,11 @@ def test_something_that_hardly_looks_like_a_brain_is_not_passed(result, phantom,
     assert "hard to recognise" in verdict.reasons[0]
 
 
+def test_unrefined_poses_must_agree_better_to_pass():
+    grades = [judge({"agreement": 0.78}, "fetal", second_brain=False, refined=each).grade for each in (True, False)]
+    assert grades == ["pass", "review"]
+
+
 def test_evidence_that_is_not_a_number_fails():
     assert judge({"agreement": float("nan")}, "fetal", second_brain=False).grade == "fail"
 
