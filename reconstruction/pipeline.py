@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from reconstruction.assemble import as_placed, as_volume
 from reconstruction.assess.verdict import assess
-from reconstruction.masking.choose import check_exam, reasons_to_drop
+from reconstruction.masking.choose import SMALLER_BRAIN, check_exam, reasons_to_drop
 from reconstruction.masking.confirm import confirm
 from reconstruction.masking.finder import Findings, find_brain
 from reconstruction.models import CPU, Models
@@ -68,6 +69,7 @@ def _reconstruct(
         else:
             found = Findings(list(masks))
         dropped = reasons_to_drop(stacks, found.masks)
+        found = replace(found, second_brain=found.second_brain or list(dropped.values()).count(SMALLER_BRAIN) > 1)
         mask_of = {stack.name: mask for stack, mask in zip(stacks, found.masks, strict=True)}
         used = [stack for stack in stacks if stack.name not in dropped]
         slices = prepare_slices(used, [mask_of[stack.name] for stack in used], models.device)

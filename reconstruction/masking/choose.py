@@ -13,6 +13,7 @@ MOST_STACKS = 48
 LEAST_SLICES = 4
 LEAST_SHARE = 0.3
 """Of the brain volume that the better stacks show. With less, the stack was aimed at something else."""
+SMALLER_BRAIN = "it shows a much smaller brain than the other stacks"
 
 
 def check_count(stacks: int) -> None:
@@ -44,7 +45,7 @@ def reasons_to_drop(stacks: Sequence[Stack], masks: Sequence[np.ndarray]) -> dic
         elif mask.any((1, 2)).sum() < LEAST_SLICES or volume < LEAST_SHARE * np.percentile(
             [v for v in volumes if v], 75
         ):
-            dropped[stack.name] = "it shows too little of the brain"
+            dropped[stack.name] = SMALLER_BRAIN if _is_whole(mask) else "it shows too little of the brain"
     kept = [stack for stack in stacks if stack.name not in dropped]
     if not kept:
         raise NoBrainError("No fetal brain was found in any stack. If there is one, reconstruct with masks of it.")
@@ -54,3 +55,10 @@ def reasons_to_drop(stacks: Sequence[Stack], masks: Sequence[np.ndarray]) -> dic
             "A volume needs stacks in at least two planes, and three for a pass."
         )
     return dropped
+
+
+def _is_whole(mask: np.ndarray) -> bool:
+    """Whether it dwindles before each side of the stack, as a piece that the stack cuts off does not."""
+    profiles = [mask.sum(others) for others in ((1, 2), (0, 2), (0, 1))]
+    tapers = all(profile[[0, -1]].max() < profile.max() / 2 for profile in profiles)
+    return tapers and np.count_nonzero(profiles[0]) >= LEAST_SLICES

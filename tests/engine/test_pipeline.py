@@ -118,6 +118,27 @@ def test_twins_are_never_pooled_or_passed(phantom, models):
     assert "second fetal brain" in twins.verdict.reasons[-1]
 
 
+def test_a_much_smaller_brain_in_other_stacks_is_reported_and_a_sliver_of_this_one_is_not(phantom, models):
+    masks, unrefined = true_masks(phantom), Settings(refine=False, interpolate=False)
+    small = [
+        replace(s, name=f"small-{s.name}", origins_mm=0.6 * s.origins_mm, steps_mm=0.6 * s.steps_mm)
+        for s in phantom.stacks
+    ]
+    result = reconstruct([*phantom.stacks, *small], models, unrefined, masks * 2)
+    assert "second fetal brain" in result.verdict.reasons[-1]
+    assert all("much smaller brain" in result.dropped[stack.name] for stack in small)
+
+    ends = [int(np.percentile(np.nonzero(mask)[0], 22)) for mask in masks]
+    slivers = [
+        replace(s, name=f"end-{s.name}", pixels=s.pixels[:end], origins_mm=s.origins_mm[:end], times_s=None)
+        for s, end in zip(phantom.stacks, ends, strict=True)
+    ]
+    cut = [mask[:end] for mask, end in zip(masks, ends, strict=True)]
+    result = reconstruct([*phantom.stacks, *slivers], models, unrefined, masks + cut)
+    assert set(result.dropped.values()) == {"it shows too little of the brain"}
+    assert not any("second fetal brain" in reason for reason in result.verdict.reasons)
+
+
 def noise_like(stacks):
     rng = np.random.default_rng(0)
     noise = [ndimage.gaussian_filter(rng.rayleigh(100, stack.pixels.shape), (0, 0.5, 0.5)) for stack in stacks]
