@@ -61,4 +61,4 @@ def _is_whole(mask: np.ndarray) -> bool:
     """Whether it dwindles before each side of the stack, as a piece that the stack cuts off does not."""
     profiles = [mask.sum(others) for others in ((1, 2), (0, 2), (0, 1))]
     tapers = all(profile[[0, -1]].max() < profile.max() / 2 for profile in profiles)
-    return tapers and np.count_nonzero(profiles[0]) >= LEAST_SLICES
+    return tapers and int(np.count_nonzero(profiles[0])) >= LEAST_SLICES
