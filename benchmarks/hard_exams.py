@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from reconstruction import nifti
 from reconstruction.errors import InputError
 from reconstruction.models import load_models
+from reconstruction.physics.grid import ball_radius
 from reconstruction.pipeline import reconstruct
 from reconstruction.stack import Stack
 
@@ -27,7 +28,7 @@ class Marked:
 
     @property
     def radius_mm(self) -> float:
-        return float(np.cbrt(3 * self.mask.sum() * self.stack.voxel_mm.prod() / (4 * np.pi)))
+        return ball_radius(self.mask.sum() * self.stack.voxel_mm.prod())
 
     def showing(self, pixels: np.ndarray) -> "Marked":
         return Marked(replace(self.stack, pixels=pixels.astype(np.float32)), self.mask)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from reconstruction.crop import Crop, crop_to_brain
 from reconstruction.errors import InputError
+from reconstruction.physics.grid import ball_radius
 from reconstruction.stack import Stack
 
 RADII_MM = (12.0, 75.0)
@@ -71,7 +72,7 @@ class Slices:
     def radius_mm(self) -> float:
         """Of a ball as large as the brain."""
         volume_mm3 = np.median([float(crop.areas_mm2.sum()) * crop.spacing_mm for crop in self.crops])
-        return float(np.cbrt(3 * volume_mm3 / (4 * np.pi)))
+        return ball_radius(float(volume_mm3))
 
 
 def prepare_slices(stacks: Sequence[Stack], masks: Sequence[np.ndarray], device: torch.device) -> Slices:

@@ -34,10 +34,7 @@ def check_exam(stacks: Sequence[Stack]) -> None:
 
 def reasons_to_drop(stacks: Sequence[Stack], masks: Sequence[np.ndarray]) -> dict[str, str]:
     """Raises if what remains cannot make a volume."""
-    volumes = [
-        np.count_nonzero(mask) * stack.pixel_mm.prod() * stack.spacing_mm
-        for stack, mask in zip(stacks, masks, strict=True)
-    ]
+    volumes = [np.count_nonzero(mask) * stack.voxel_mm.prod() for stack, mask in zip(stacks, masks, strict=True)]
     dropped = {}
     for stack, mask, volume in zip(stacks, masks, volumes, strict=True):
         if not volume or stack.pixels[mask].mean() <= 0:

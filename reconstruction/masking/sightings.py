@@ -14,6 +14,7 @@ from reconstruction.masking.network import PIXEL_MM, BrainFinder, BrainOutliner,
 from reconstruction.masking.outline import outline
 from reconstruction.masking.sections import largest_piece
 from reconstruction.physics.filters import resize
+from reconstruction.physics.grid import ball_radius
 from reconstruction.stack import Stack
 
 SEARCH_EVERY_MM = 6.0
@@ -71,7 +72,7 @@ def look_at(
     stack: Stack, centre_mm: np.ndarray, volume_ml: float, outliner: BrainOutliner, device: torch.device
 ) -> Sighting | None:
     """For a brain of about this size, at a place in the scanner that the stack `covers`."""
-    ball = Ellipsoid(_from_corner_mm(stack, centre_mm), np.cbrt(750 * volume_ml / np.pi) * np.eye(3))
+    ball = Ellipsoid(_from_corner_mm(stack, centre_mm), ball_radius(1000 * volume_ml) * np.eye(3))
     return _look(stack, torch.from_numpy(stack.pixels).to(device), outliner, ball)
 
 

@@ -38,3 +38,8 @@ class Grid:
         """The centre of every voxel, (x, y, z, 3)."""
         axes = [start + self.voxel_mm * torch.arange(n) for start, n in zip(self.origin_mm, self.shape, strict=True)]
         return torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
+
+
+def ball_radius(volume: float) -> float:
+    """How a brain's size is stated: the radius of a ball of its volume."""
+    return float(np.cbrt(3 * volume / (4 * np.pi)))

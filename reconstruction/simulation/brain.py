@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from reconstruction.physics.filters import interpolate, resample
-from reconstruction.physics.grid import Grid
+from reconstruction.physics.grid import Grid, ball_radius
 from reconstruction.simulation.fields import ellipsoid_depth, paint, smooth_field, within
 
 BACKGROUND = 0.08
@@ -58,7 +58,7 @@ class Brain:
     @cached_property
     def radius_mm(self) -> float:
         """Of a ball as large as the brain."""
-        return self.grid.voxel_mm * float(np.cbrt(3 * int((self.depth_mm < 0).sum()) / (4 * np.pi)))
+        return self.grid.voxel_mm * ball_radius(int((self.depth_mm < 0).sum()))
 
     @cached_property
     def extent_mm(self) -> np.ndarray:

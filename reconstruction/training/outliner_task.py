@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from reconstruction.masking.network import BrainOutliner
 from reconstruction.masking.outline import outline
+from reconstruction.physics.grid import ball_radius
 from reconstruction.simulation.brain import Brain, individual
 from reconstruction.simulation.clutter import cluttered, with_fluid_spaces
 from reconstruction.simulation.fields import within
@@ -45,14 +46,14 @@ class OutlinerTask:
         self, network: BrainOutliner, data: TrainingData, device: torch.device, rng: np.random.Generator
     ) -> None:
         self.network, self._device, self._rng, self._stacks = network, device, rng, data.stacks
-        self._real = [_real_scene(stack) for stack in data.stacks]
+        self._real = [_scene_of(stack) for stack in data.stacks]
         self._wombs = Pool(lambda: phantom_womb(rng), size=24, reuse=12, rng=rng)
         heads = Pool(lambda: _head(data.brains[rng.integers(len(data.brains))], rng), size=60, reuse=4, rng=rng)
         self._simulated = Pool(lambda: self._simulate(heads.draw(), not self._real, rng), size=400, reuse=30, rng=rng)
         self._views = Pool(lambda: self._view(rng), size=4000, reuse=2, rng=rng)
         fixed = np.random.default_rng(0)
         self._validation = [self._simulate(_head(brain, fixed), True, fixed) for brain in data.validation_brains * 4]
-        self._validation += [_real_scene(stack) for stack in data.validation_stacks]
+        self._validation += [_scene_of(stack) for stack in data.validation_stacks]
 
     def loss(self) -> Tensor:
         views = torch.stack([self._views.draw().rot90(number, (1, 2)) for number in range(BATCH)])
@@ -127,8 +128,8 @@ def _head(source: Brain, rng: np.random.Generator) -> Head:
     return bare_head(brain) if rng.random() < 0.05 else cluttered(whole_head(with_fluid_spaces(brain, rng), rng), rng)
 
 
-def _real_scene(stack: RealStack) -> Scene:
-    radius_mm = np.cbrt(3 * float(stack.masks.sum()) * stack.voxel_mm.prod() / (4 * np.pi))
+def _scene_of(stack: RealStack) -> Scene:
+    radius_mm = ball_radius(float(stack.masks.sum()) * stack.voxel_mm.prod())
     return Scene(_in_brain_units(stack.at(PIXEL_RADII * radius_mm)))
 
 
